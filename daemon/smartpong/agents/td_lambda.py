@@ -1,0 +1,36 @@
+"""Sarsa(lambda) and Peng's Q(lambda) with a network, in their forward view.
+
+With `off_policy`, layer norm and minibatches this is PQN (Gallici et al., 2024).
+"""
+
+from torch import Tensor
+
+from smartpong.agents.choice import explore, pick, sample
+from smartpong.agents.neural import Batch, Metrics, MinibatchAgent
+from smartpong.agents.returns import explained_variance, mean_of
+from smartpong.config.agents import TDLambdaConfig
+from smartpong.core.agent import Decision, Rollout
+
+
+class TDLambda(MinibatchAgent[TDLambdaConfig]):
+    def head(self, actions: int) -> list[float]:
+        return [0.1] * actions
+
+    def act(self, observation: Tensor, chance: Tensor) -> Decision:
+        q = self.network(self.weights, observation)
+        action = sample(explore(q, self.config.exploration, self.live), chance)
+        # The one difference between the two: whose value the step before bootstraps from.
+        return Decision(action, q, q.amax(0) if self.config.off_policy else pick(q, action))
+
+    def update(self, rollout: Rollout) -> Metrics:
+        return self.fit(rollout, returns=self.returns(rollout))
+
+    def loss(self, weights: Tensor, batch: Batch) -> tuple[Tensor, Metrics]:
+        valid = batch["valid"]
+        q = pick(self.network(weights, batch["observation"]), batch["action"])
+        loss = mean_of((q - batch["returns"]).square(), valid)
+        return loss, {
+            "value_loss": loss,
+            "mean_q": mean_of(q, valid),
+            "explained_variance": explained_variance(q, batch["returns"], valid),
+        }

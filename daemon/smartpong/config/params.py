@@ -1,0 +1,66 @@
+"""The declared parameters, listed for people and looked up by key."""
+
+import json
+from collections.abc import Iterable
+from typing import Literal, NamedTuple, get_args, get_origin
+
+from smartpong.config.base import Model, Param
+from smartpong.config.run import RunConfig
+from smartpong.config.schedules import Linear
+from smartpong.core.errors import SmartPongError, unknown
+from smartpong.core.numbers import compact
+
+
+class Parameter(NamedTuple):
+    key: str
+    default: str
+    range: str
+    typical: str
+    live: bool
+    help: str
+
+
+def as_text(value: object) -> str:
+    """A value as it can be typed back."""
+    if isinstance(value, Linear) and value.fraction is None and value.steps is None:
+        return f"{as_text(value.start)}..{as_text(value.end)}"
+    if isinstance(value, Model):
+        value = value.model_dump(exclude_none=True)
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{name} = {as_text(item)}" for name, item in value.items()) + "}"
+    if isinstance(value, int | float) and not isinstance(value, bool):
+        return compact(value) if value >= 10_000 and float(f"{value:.3g}") == value else f"{value:.12g}"
+    return value if isinstance(value, str) else json.dumps(value)
+
+
+def parameters(model: type[Model], prefix: str = "") -> list[Parameter]:
+    found = []
+    for name, field in model.model_fields.items():
+        for param in (item for item in field.metadata if isinstance(item, Param)):
+            choices = get_args(field.annotation) if get_origin(field.annotation) is Literal else ()
+            allowed = ", ".join(map(as_text, (True, False) if field.annotation is bool else choices)) or param.range
+            typical = " to ".join(map(as_text, param.typical or ()))
+            found.append(Parameter(prefix + name, as_text(field.default), allowed, typical, param.live, param.help))
+    return found
+
+
+def run_parameters(game: type[Model], agent: type[Model]) -> list[Parameter]:
+    return parameters(RunConfig) + parameters(game, "game.") + parameters(agent, "agent.")
+
+
+def live_keys(config: RunConfig) -> list[str]:
+    return [parameter.key for parameter in run_parameters(type(config.game), type(config.agent)) if parameter.live]
+
+
+def full_key(given: str, keys: Iterable[str], *, listed_by: str) -> str:
+    """The dotted key that `given` stands for: itself, or the only one that ends in it."""
+    keys, wanted = list(keys), given.strip().lower().replace("-", "_")
+    if wanted in keys:
+        return wanted
+    matches = [key for key in keys if key.endswith(f".{wanted}")]
+    if len(matches) > 1:
+        raise SmartPongError(f"{given!r} could be {' or '.join(matches)}. Give the whole key.")
+    if not matches:
+        names = keys if "." in wanted else [key.rpartition(".")[2] for key in keys]
+        raise unknown("parameter", given, names, listed_by=listed_by)
+    return matches[0]

@@ -1,0 +1,135 @@
+"""A run's whole config, and the one place where a table of values is checked."""
+
+import json
+import re
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import AfterValidator, BeforeValidator, PlainSerializer, PlainValidator, SerializeAsAny, ValidationError
+
+from smartpong.config.agents import AgentConfig
+from smartpong.config.base import Count, Model, Param
+from smartpong.config.games import GameConfig
+from smartpong.config.registry import AGENTS, GAMES, look_up
+from smartpong.config.schedules import Schedule, dump_schedule, parse_schedule
+from smartpong.core.errors import SmartPongError, unknown
+from smartpong.core.numbers import parse_count
+
+M = TypeVar("M", bound=Model)
+Table = dict[str, Any]
+MAX_NAME = 100
+
+
+def _name(text: str) -> str:
+    if len(text) > MAX_NAME or not text.isprintable():
+        raise ValueError(f"must be at most {MAX_NAME} printable characters")
+    return text.strip()
+
+
+def _device(value: object) -> str:
+    text = str(value).strip().lower()
+    if not re.fullmatch(r"auto|cpu|cuda(:[0-9]{1,3})?", text):
+        raise ValueError("must be auto, cpu, cuda or cuda:N")
+    return text
+
+
+def _pace(value: object) -> Schedule:
+    if str(value).strip().lower() in ("off", "false", "none"):
+        return 0.0
+    try:
+        return float(parse_count(value))
+    except ValueError:
+        return parse_schedule(value)
+
+
+class RunConfig(Model):
+    name: Annotated[str, AfterValidator(_name), Param("A label for the run. By default the preset's or file's.")] = ""
+    seed: Annotated[Count, Param("Decides all chance. The same seed gives the same run.", 0, 2**31 - 1)] = 1
+    steps: Annotated[
+        Count, Param("Agent steps to train for, all envs together. More plays better.", 1, 1e15, (1e7, 3e8))
+    ] = 30_000_000
+    device: Annotated[
+        str, BeforeValidator(_device), Param("auto, cpu, cuda or cuda:N. auto takes a GPU if there is one.")
+    ] = "auto"
+    pace: Annotated[
+        Schedule,
+        PlainValidator(_pace),
+        PlainSerializer(dump_schedule),
+        Param(
+            "At most this many steps a second, for watching; 0 is off. Results stay.", 0, 1e12, (1e5, 1e6), live=True
+        ),
+    ] = 0.0
+    threads: Annotated[
+        Count, Param("CPU threads. More helps large networks, and leaves fewer cores for other runs.", 1, 256, (1, 8))
+    ] = 1
+    precision: Annotated[
+        Literal["auto", "float32", "bfloat16"],
+        Param("Of hidden layers. auto takes bfloat16 where the hardware computes in it, which is faster."),
+    ] = "auto"
+    compile: Annotated[bool, Param("Compiles the game and the learner: a slower start, then much faster steps.")] = True
+    eval_episodes: Annotated[
+        Count, Param("Greedy games behind the run's score. More is more exact.", 1, 10_000, (30, 256))
+    ] = 100
+    game: SerializeAsAny[GameConfig]
+    agent: SerializeAsAny[AgentConfig]
+
+    @property
+    def batch(self) -> int:
+        """The agent steps in one iteration. Runs stop, and edits start, at its multiples."""
+        return self.game.envs * self.agent.rollout
+
+    def table(self) -> Table:
+        return self.model_dump(mode="json")
+
+    def get(self, key: str) -> Any:
+        section, _, name = key.rpartition(".")
+        return getattr(getattr(self, section) if section else self, name)
+
+
+def validate(model: type[M], values: Mapping[str, Any], prefix: str = "") -> M:
+    """Builds `model`, or raises one readable error for the first fault."""
+    try:
+        return model.model_validate(values)
+    except ValidationError as error:
+        fault = error.errors()[0]
+    name = str(fault["loc"][0])
+    if fault["type"] == "extra_forbidden":
+        raise _unknown_key(model, prefix, name)
+    reason = fault.get("ctx", {}).get("error") or fault["msg"].replace("Input should", "must")
+    raise SmartPongError(f"{prefix}{name} = {json.dumps(values.get(name), default=str)[:80]}: {reason}.")
+
+
+def _unknown_key(model: type[Model], prefix: str, name: str) -> SmartPongError:
+    sections = {"game.": GAMES.values(), "agent.": AGENTS.values(), "": [RunConfig]}
+    for section, models in sections.items():
+        if section != prefix and any(name in other.model_fields for other in models):
+            place = f"under [{section[:-1]}]" if section else "at the top, before any [table]"
+            return SmartPongError(f"The key {prefix + name!r} is in the wrong place. Put {name} {place}.")
+    owner = model.model_fields["id"].default if prefix else ""
+    return unknown(
+        f"{owner} parameter".strip(),
+        prefix + name,
+        (prefix + field for field in model.model_fields),
+        listed_by=f"smartpong params {owner}".strip(),
+    )
+
+
+def section(table: Table, name: str) -> Table:
+    """The `game` or `agent` table. `agent = "dqn"` is short for its id."""
+    values = table.get(name, {})
+    if isinstance(values, str):
+        return {"id": values}
+    if not isinstance(values, dict):
+        raise SmartPongError(f"{name} must be a table, such as [{name}].")
+    return values
+
+
+def build(table: Table) -> RunConfig:
+    game_values, agent_values = section(table, "game"), section(table, "agent")
+    game_id, game_model = look_up("game", GAMES, game_values.get("id", "pong"))
+    agent_id, agent_model = look_up("agent", AGENTS, agent_values.get("id", "ppo"))
+    game = validate(game_model, game_values | {"id": game_id}, "game.")
+    agent = validate(agent_model, agent_values | {"id": agent_id}, "agent.")
+    agent.check(game)
+    config = validate(RunConfig, table | {"game": game, "agent": agent})
+    return config if config.name else config.model_copy(update={"name": f"{game_id}-{agent_id}"})

@@ -1,0 +1,144 @@
+"""Where configs come from: presets and TOML files, with overrides laid on top."""
+
+import tomllib
+from collections.abc import Iterable, Mapping
+from importlib.resources import files
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from smartpong.config.params import full_key, run_parameters
+from smartpong.config.registry import AGENTS, GAMES, look_up
+from smartpong.config.run import RunConfig, Table, build, section
+from smartpong.core.errors import SmartPongError, unknown
+
+MAX_FILE_BYTES = 1_000_000
+MAX_RUNS = 1000
+MAX_DEPTH = 8
+PRESETS = Path(str(files("smartpong_presets")))
+SECTIONS = ("game", "agent")
+
+
+class Plan(NamedTuple):
+    """One run as written, for each kind of device that it may land on."""
+
+    source: str
+    cpu: Table
+    cuda: Table
+
+
+def presets() -> dict[str, Path]:
+    return dict(sorted((path.stem, path) for path in PRESETS.glob("*.toml")))
+
+
+def overlay(base: Table, top: Table) -> Table:
+    """Only `game` and `agent` merge key by key. A schedule, say, replaces the one below it whole."""
+    return base | top | {name: section(base, name) | section(top, name) for name in SECTIONS}
+
+
+def _locate(source: str, folder: Path) -> Path:
+    known = presets()
+    if source.strip().lower() in known:
+        return known[source.strip().lower()]
+    path = folder / Path(source).expanduser()
+    if path.exists():
+        return path
+    if source.lower().endswith(".toml") or "/" in source:
+        near = unknown("file", str(path), map(str, path.parent.glob("*.toml")), listed_by="smartpong presets")
+        raise SmartPongError(str(near).replace("lists them", "lists the built-in configs"))
+    raise unknown("preset or file", source, known, listed_by="smartpong presets")
+
+
+def _parse(path: Path) -> Table:
+    try:
+        if not path.is_file():
+            raise SmartPongError(f"{path} is not a file. Give a TOML file or a preset's name.")
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise SmartPongError(f"{path} is over the limit of {MAX_FILE_BYTES:,} bytes for a config.")
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except UnicodeDecodeError:
+        raise SmartPongError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise SmartPongError(f"{path} is not valid TOML: {error}.") from None
+    except OSError as error:
+        raise SmartPongError(f"{path} cannot be read: {error.strerror}.") from None
+
+
+def _expand(table: Table, source: str, folder: Path, depth: int) -> list[Plan]:
+    """The runs of a table: what it `extends`, under its own values, under each entry of its `runs`."""
+    own = dict(table)
+    parent, entries, cuda = own.pop("extends", None), own.pop("runs", None), own.pop("cuda", {})
+    if not isinstance(cuda, dict) or not isinstance(parent, str | None) or not isinstance(entries, list | None):
+        raise SmartPongError(f"{source}: cuda must be a table, extends a preset or file, and runs a list.")
+    if entries == []:
+        raise SmartPongError(f"{source}: runs is empty. List a run, or remove the key.")
+    plans = []
+    for entry in entries or [{}]:
+        if not isinstance(entry, str | dict):
+            raise SmartPongError(f"{source}: each of runs must be a preset, a file or a table.")
+        entry = {"extends": entry} if isinstance(entry, str) else dict(entry)
+        base, entry_cuda = entry.pop("extends", parent), entry.pop("cuda", {})
+        if not isinstance(base, str | None) or not isinstance(entry_cuda, dict):
+            raise SmartPongError(f"{source}: cuda must be a table, and extends a preset or file.")
+        for below in read(base, folder, depth + 1) if base else [Plan(source, {}, {})]:
+            on_cuda = overlay(overlay(overlay(overlay(below.cuda, own), cuda), entry), entry_cuda)
+            plans.append(Plan(source, overlay(overlay(below.cpu, own), entry), on_cuda))
+        if len(plans) > MAX_RUNS:
+            raise SmartPongError(f"{source} lists more than the limit of {MAX_RUNS} runs.")
+    return plans
+
+
+def read(source: str | Table, folder: Path, depth: int = 0) -> list[Plan]:
+    """The runs of a preset, a file or a table. Paths are relative to `folder`."""
+    if isinstance(source, dict):
+        return _expand(source, "the config", folder, depth)
+    if depth > MAX_DEPTH:
+        raise SmartPongError(f"{source} extends itself, or lies more than {MAX_DEPTH} configs deep.")
+    path = _locate(source, folder)
+    table = _parse(path)
+    plans = _expand(table, source, path.parent, depth)
+    if len(plans) > 1 or "name" in table or "runs" in table:
+        return plans
+    named = {"name": path.stem}
+    return [Plan(source, plans[0].cpu | named, plans[0].cuda | named)]
+
+
+def split_assignments(words: Iterable[str]) -> dict[str, str]:
+    assignments = {}
+    for word in words:
+        key, equals, value = word.partition("=")
+        if not equals or not key:
+            raise SmartPongError(f"{word!r} is not KEY=VALUE. Write it without spaces, such as lr=1e-3.")
+        assignments[key] = value
+    return assignments
+
+
+def keys_of(table: Table) -> tuple[list[str], str]:
+    """The keys that a table may have, and the command that lists them."""
+    _, game = look_up("game", GAMES, section(table, "game").get("id", "pong"))
+    agent_id, agent = look_up("agent", AGENTS, section(table, "agent").get("id", "ppo"))
+    keys = ["game.id", "agent.id", *(parameter.key for parameter in run_parameters(game, agent))]
+    return keys, f"smartpong params {agent_id}"
+
+
+def override(table: Table, overrides: Mapping[str, Any]) -> Table:
+    """Lays KEY=VALUE pairs over a table. Ids go first, since they decide which keys there are."""
+    pairs = {f"{key}.id" if key in SECTIONS else key: value for key, value in overrides.items()}
+    for given in sorted(pairs, key=lambda key: not key.endswith(".id")):
+        keys, listed_by = keys_of(table)
+        name, _, leaf = full_key(given, keys, listed_by=listed_by).rpartition(".")
+        table = overlay(table, {name: {leaf: pairs[given]}} if name else {leaf: pairs[given]})
+    return table
+
+
+def resolve(plan: Plan, overrides: Mapping[str, Any], *, has_gpu: bool) -> RunConfig:
+    """The file, then its cuda tables if the run lands on a GPU, then the overrides."""
+    try:
+        # Both, so that a slip in a cuda table shows on a laptop too.
+        build(plan.cpu), build(plan.cuda)
+    except SmartPongError as error:
+        raise SmartPongError(f"{plan.source}: {error}") from None
+    table = override(plan.cpu, overrides)
+    device = str(table.get("device", "auto")).strip().lower()
+    if device.startswith("cuda") or (device == "auto" and has_gpu):
+        table = override(plan.cuda, overrides)
+    return build(table)

@@ -1,0 +1,1 @@
+"""What the parts agree on: games, agents, scenes and errors."""

@@ -1,0 +1,79 @@
+"""The interface of a learner."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    import torch
+    from torch import Tensor
+
+    from smartpong.config.games import GameConfig
+    from smartpong.tensors.compiler import Compiler
+    from smartpong.tensors.noise import Noise
+
+
+class Decision(NamedTuple):
+    action: Tensor  # (envs,)
+    outputs: Tensor  # (actions, envs): probabilities or Q values
+    value: Tensor  # (envs,): the estimate of the return from here
+
+
+class Rollout(NamedTuple):
+    """An iteration's play. Fields are (steps, envs, ...) and mean what they do in `Step` and `Decision`."""
+
+    observation: Tensor
+    action: Tensor
+    outputs: Tensor  # (steps, actions, envs)
+    value: Tensor
+    reward: Tensor
+    stop: Tensor
+    ended: Tensor
+    valid: Tensor
+    final: Tensor  # (envs, ...): the observation after the last step
+
+
+@dataclass(frozen=True, kw_only=True)
+class Setup:
+    """What a learner is given besides its config."""
+
+    game: GameConfig
+    observation: Tensor  # (envs, ...): an example, on the run's device
+    features: Callable[[Tensor], Tensor]  # stored observations to network input
+    live: Mapping[str, Tensor]  # the live parameters, 0-d, by their name in the config
+    noise: Noise
+    compile: Compiler
+    generator: torch.Generator  # for initial weights
+    dtype: torch.dtype  # of hidden layers
+
+
+class Agent(ABC):
+    """`act` and `update` keep static shapes and never wait for the device, so they run compiled and in a CUDA graph."""
+
+    @abstractmethod
+    def act(self, observation: Tensor, chance: Tensor) -> Decision:
+        """Chooses actions, exploring by `chance`: (envs,) uniform numbers."""
+
+    @abstractmethod
+    def update(self, rollout: Rollout) -> dict[str, Tensor]:
+        """Learns in place, and returns 0-d metrics."""
+
+    def exploit(self, observation: Tensor, chance: Tensor) -> Decision:
+        """Chooses the actions that look best, as evaluation does."""
+        decision = self.act(observation, chance)
+        return decision._replace(action=decision.outputs.argmax(0))
+
+    def diagnose(self, rollout: Rollout) -> dict[str, Tensor]:
+        """Metrics that are too dear to take at every update."""
+        return {}
+
+    def state(self) -> dict[str, Tensor]:
+        """The live tensors that hold what was learned. Copying into them restores a checkpoint."""
+        return {}
+
+    def bulk(self) -> dict[str, Tensor]:
+        """Like `state`, for recent experience, which only the latest checkpoints keep. All zeros means empty."""
+        return {}

@@ -1,0 +1,22 @@
+"""Errors that users are meant to read."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class SmartPongError(Exception):
+    """A fault that the user can mend. The text names the cause and the way out."""
+
+
+def unknown(what: str, given: str, choices: Iterable[str], *, listed_by: str = "") -> SmartPongError:
+    """The error for a name that is not among `choices`, with the nearest one that is."""
+    by_lower = {choice.lower(): choice for choice in choices}
+    nearest = get_close_matches(given.lower()[:200], by_lower, n=1, cutoff=0.5)
+    parts = [f"There is no {what} {given[:200]!r}."]
+    if nearest:
+        parts.append(f"Did you mean {by_lower[nearest[0]]!r}?")
+    if listed_by:
+        parts.append(f"`{listed_by}` lists them.")
+    elif by_lower:
+        parts.append(f"The choices are {', '.join(by_lower.values())}.")
+    return SmartPongError(" ".join(parts))

@@ -1,0 +1,101 @@
+"""Pong as the agent and the viewer see it. The replica and the real emulator share every line."""
+
+import math
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, where
+
+from smartpong.config.games import PongConfig
+from smartpong.core.scene import Box, Label, Scene
+from smartpong.games.base import Outcome
+from smartpong.games.pong_rules import MAX_FRAMES, PLAYER_X, SERVE_DELAY, WINNING_SCORE, Court, fires, move_of
+
+DENSE_COST = 0.05  # per step, at a distance of 40 or more
+VISIBLE = ("x", "y", "opponent", "player", "opponent_score", "player_score")
+WIDTH, HEIGHT, COURT_TOP, COURT_BOTTOM = 160, 210, 34, 194
+BACKGROUND, OPPONENT, PLAYER, WHITE = "#904811", "#d5824a", "#5cba5c", "#ececec"
+
+
+def console_action(action: Tensor, config: PongConfig) -> Tensor:
+    """From an index into the config's action set to the console's six."""
+    action = action.to(torch.int32)
+    if config.actions == 3:
+        return action + action.clamp(max=1)
+    return action + 2 if config.actions == 2 else action
+
+
+def ball_offset(court: Court) -> Tensor:
+    """How far the ball is below the middle of the player's paddle."""
+    return court.y - court.player - 6
+
+
+def state_observation(court: Court) -> Tensor:
+    """(envs, 16), from values that the console's RAM and the agent's own history also give."""
+    offset = ball_offset(court)
+    ball = [
+        (court.x - 128) / 40,
+        (court.y - 126) / 45,
+        court.vx / 2,
+        court.vy / 1.5,
+        (court.opponent - 120) / 45,
+        torch.ones_like(offset, dtype=torch.float32),
+        offset / 40,
+        (offset / 10).clamp(-1.5, 1.5),
+        ((court.y - court.opponent) / 10).clamp(-2, 2),
+        (1 - (court.x - PLAYER_X).abs() / 24).clamp(min=0),
+        court.vx.clamp(-1, 1).float(),
+    ]
+    always = [
+        (court.player - 120) / 45,
+        court.moved / 12,
+        court.timer / SERVE_DELAY,
+        move_of(court.chosen).float(),
+        fires(court.chosen).float(),
+    ]
+    in_play = (court.timer == 0) & (court.y != 0)
+    return torch.stack([where(in_play, value, 0) for value in ball] + always).T.contiguous()
+
+
+def judge_step(before: Court, after: Court, config: PongConfig) -> Outcome:
+    gain = (after.player_score - before.player_score) - (after.opponent_score - before.opponent_score)
+    reward = gain.float()
+    if config.reward == "dense":
+        reward = reward - where(after.timer == 0, DENSE_COST * (ball_offset(after).abs() / 40).clamp(max=1), 0)
+    over = torch.maximum(after.player_score, after.opponent_score) >= WINNING_SCORE
+    return Outcome(gain=gain, points=gain, reward=reward, stop=gain != 0, over=over, cut=after.frame >= MAX_FRAMES)
+
+
+def implied_score(won: float, lost: float) -> float | None:
+    """The mean final score of games to 21 in which points are won at this rate."""
+    if not won + lost:
+        return None
+    share, last = won / (won + lost), WINNING_SCORE
+    return sum(
+        math.comb(last - 1 + loser, loser)
+        * (last - loser)
+        * (share**last * (1 - share) ** loser - (1 - share) ** last * share**loser)
+        for loser in range(last)
+    )
+
+
+def view(court: Court) -> Tensor:
+    return torch.stack([getattr(court, name)[0] for name in VISIBLE])
+
+
+def scene(view: Sequence[float]) -> Scene:
+    court = dict(zip(VISIBLE, map(int, view), strict=True))
+
+    def clipped(x: int, top: int, width: int, height: int, colour: str) -> Box:
+        first, last = (min(max(row, COURT_TOP), COURT_BOTTOM) for row in (top, top + height))
+        return Box(x, first, width, last - first, colour)
+
+    boxes = [
+        Box(0, 24, WIDTH, COURT_TOP - 24, WHITE),
+        Box(0, COURT_BOTTOM, WIDTH, HEIGHT - COURT_BOTTOM, WHITE),
+        clipped(16, court["opponent"] - 15, 4, 16, OPPONENT),
+        clipped(140, 2 * ((court["player"] + 1) >> 1) - 14, 4, 16, PLAYER),
+        clipped(court["x"] - 49, court["y"] - 14, 2, 4, WHITE),
+    ]
+    labels = [Label(40, 11, str(court["opponent_score"]), OPPONENT), Label(120, 11, str(court["player_score"]), PLAYER)]
+    return Scene(WIDTH, HEIGHT, 4 / 3, BACKGROUND, boxes, labels)

@@ -1,0 +1,1 @@
+"""The daemon's messages, and the client that speaks them."""

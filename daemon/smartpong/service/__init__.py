@@ -1,0 +1,1 @@
+"""The supervisor: the queue, the workers and the socket server."""

@@ -1,0 +1,1 @@
+"""Parquet tables and checkpoints: the only code that knows the files."""

@@ -1,0 +1,45 @@
+"""CUDA graphs: many kernels, launched as one."""
+
+from collections.abc import Callable
+from typing import Generic, TypeVar
+
+import torch
+from torch.utils._pytree import tree_leaves, tree_map_only
+
+T = TypeVar("T")
+
+
+def clone(tree: T) -> T:
+    return tree_map_only(torch.Tensor, torch.clone, tree)
+
+
+class Graph(Generic[T]):
+    """Records `function` at the first call and replays it after that. Each call overwrites the last one's result.
+
+    The first call runs the function twice, so its effects must be undone afterwards.
+    """
+
+    def __init__(self, function: Callable[..., T]) -> None:
+        self.function = function
+        self.graph: torch.cuda.CUDAGraph | None = None
+
+    def __call__(self, *arguments: object) -> T:
+        if self.graph is None:
+            self.graph = self._record(arguments)
+        for recorded, given in zip(tree_leaves(self.arguments), tree_leaves(arguments), strict=True):
+            recorded.copy_(given)
+        self.graph.replay()
+        return self.result
+
+    def _record(self, arguments: tuple[object, ...]) -> torch.cuda.CUDAGraph:
+        self.arguments = clone(arguments)
+        # Compiling and cuBLAS's set-up cannot be recorded, and torch asks that this first run be on a side stream.
+        side = torch.cuda.Stream()
+        side.wait_stream(torch.cuda.current_stream())
+        with torch.cuda.stream(side):
+            self.function(*self.arguments)
+        torch.cuda.current_stream().wait_stream(side)
+        graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(graph, capture_error_mode="thread_local"):
+            self.result = self.function(*self.arguments)
+        return graph

@@ -1,0 +1,108 @@
+"""What iterations leave on the device, and how a window of them becomes episodes, metrics and replay frames."""
+
+from collections import deque
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from smartpong.config.run import RunConfig
+from smartpong.core.game import Game, Step
+from smartpong.core.scene import Frame
+
+CLIP_FRAMES = 300
+MAX_WINDOW_STEPS = 2_000_000
+MAX_WINDOW_ROWS = 1024  # steps of each env
+GPU_WINDOW = 4  # iterations: closing a window waits for the device
+
+
+class Record(NamedTuple):
+    ended: Tensor  # (steps, envs)
+    ledger: Tensor  # (steps, 4, envs): reward, score, length, truncated
+    footage: Tensor  # (steps, values): see `film`
+    numbers: Tensor  # gains, losses, then the learner's metrics
+    names: tuple[str, ...]  # of those metrics
+
+
+class Report(NamedTuple):
+    episodes: dict[str, np.ndarray]  # columns of the episodes table
+    metrics: dict[str, float]
+
+
+def film(views: Tensor, action: Tensor, outputs: Tensor) -> Tensor:
+    """For env 0, a row per step: its action, the policy's outputs and the game's view."""
+    return torch.cat([action[:, :1].float(), outputs[:, :, 0], views.float()], 1)
+
+
+def develop(footage: Sequence[Sequence[float]], first: int, game: Game, actions: int) -> list[Frame]:
+    return [
+        Frame(frame, game.scene(row[1 + actions :]).to_json(), int(row[0]), [round(x, 4) for x in row[1 : 1 + actions]])
+        for frame, row in enumerate(footage, first)
+    ]
+
+
+def record(steps: Sequence[Step], ended: Tensor, footage: Tensor, metrics: Mapping[str, Tensor]) -> Record:
+    gain = torch.stack([step.ledger.gain for step in steps])
+    ledger = torch.stack([column for step in steps for column in step.ledger[1:]]).unflatten(0, (len(steps), -1))
+    numbers = torch.stack([gain.clamp(min=0).sum(), -gain.clamp(max=0).sum(), *metrics.values()])
+    return Record(ended, ledger, footage, numbers, tuple(metrics))
+
+
+class Window:
+    def __init__(self, game: Game, config: RunConfig) -> None:
+        self.game, self.config = game, config
+        self.records: list[Record] = []
+        self.first_step = 0
+        self.footage: deque[np.ndarray] = deque(maxlen=CLIP_FRAMES)
+        self.next_frame = 0
+
+    def add(self, step: int, record: Record) -> None:
+        if not self.records:
+            self.first_step = step
+        self.records.append(record)
+
+    @property
+    def full(self) -> bool:
+        """Windows grow with the run, to a hundredth of its age, so a long run logs no more than it must."""
+        longest = min(MAX_WINDOW_STEPS // self.config.batch, MAX_WINDOW_ROWS // self.config.agent.rollout)
+        shortest = GPU_WINDOW if self.records[0].ended.is_cuda else 1
+        return len(self.records) >= max(shortest, min(longest, self.first_step // self.config.batch // 100))
+
+    def close(self, first_episode: int, diagnosis: Mapping[str, Tensor]) -> Report:
+        records, self.records = self.records, []
+        episodes = self._episodes(records, first_episode)
+        numbers = torch.stack([record.numbers for record in records]).cpu().double()
+        gains, losses = numbers[:, :2].sum(0).tolist()
+        metrics = dict(zip(records[0].names, numbers[:, 2:].mean(0).tolist(), strict=True))
+        metrics |= {name: value.item() for name, value in diagnosis.items()}
+        if (estimate := self.game.estimate(gains, losses, len(episodes["episode"]))) is not None:
+            metrics["estimate"] = estimate
+        if len(episodes["episode"]):
+            metrics |= {f"episode.{name}": float(episodes[name].mean()) for name in ("reward", "score", "length")}
+
+        footage = torch.cat([record.footage for record in records])
+        self.footage.extend(footage[-CLIP_FRAMES:].cpu().numpy())
+        self.next_frame = self.first_step // self.config.game.envs + len(footage)
+        return Report(episodes, metrics)
+
+    def _episodes(self, records: list[Record], first_episode: int) -> dict[str, np.ndarray]:
+        rollout = self.config.agent.rollout
+        iteration, row, env = torch.stack([record.ended for record in records]).nonzero().unbind(1)
+        counts = torch.bincount(iteration, minlength=len(records)).tolist()
+        parts = zip(records, row.split(counts), env.split(counts), strict=True)
+        reward, score, length, truncated = torch.cat([one.ledger[rows, :, envs] for one, rows, envs in parts]).cpu().T
+        return {
+            "episode": np.arange(first_episode, first_episode + len(row)),
+            "step": self.first_step + ((iteration * rollout + row).cpu().numpy() + 1) * self.config.game.envs,
+            "reward": reward.double().numpy(),
+            "score": score.double().numpy(),
+            "length": length.long().numpy(),
+            "truncated": truncated.bool().numpy(),
+        }
+
+    def clip(self) -> list[Frame]:
+        """The latest steps of env 0."""
+        rows = [row.tolist() for row in self.footage]
+        return develop(rows, self.next_frame - len(rows), self.game, len(self.config.game.action_names))

@@ -1,0 +1,1 @@
+"""The process that trains: it joins training, the store and the protocol."""
