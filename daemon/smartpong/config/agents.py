@@ -6,7 +6,7 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import BeforeValidator, Field
 
-from smartpong.config.base import Count, Counts, Model, Number, Param, parse_inline, parse_list
+from smartpong.config.base import Count, Counts, Model, Param, parse_inline, parse_list
 from smartpong.config.games import Axis, GameConfig
 from smartpong.config.schedules import Linear, Scheduled
 from smartpong.core.errors import SmartPongError, unknown
@@ -61,6 +61,10 @@ class AgentConfig(Model):
 
     def check(self, game: GameConfig) -> None:
         """Refuses a game that this learner cannot play as configured."""
+
+    def layout(self, game: GameConfig) -> object:
+        """What must be equal for a checkpoint to load."""
+        return game.action_names
 
     def memory_bytes(self, game: GameConfig) -> int:
         """A low estimate of the memory that training needs."""
@@ -123,6 +127,9 @@ class NeuralConfig(AgentConfig):
             size = (channels, *((side - kernel) // stride + 1 for side in size[1:]))
         widths = [math.prod(size), *self.hidden]
         return [*shapes, *((width, inputs) for inputs, width in pairwise(widths)), (widths[-1],)]
+
+    def layout(self, game: GameConfig) -> object:
+        return super().layout(game), game.shape, self.shapes(game), self.layer_norm
 
     def check(self, game: GameConfig) -> None:
         if self.network == "cnn" and len(game.shape) != 3:
@@ -256,6 +263,9 @@ class DQNConfig(NeuralConfig, ExplorationConfig):
     dueling: Annotated[bool, Param("Learns a state's value and each action's advantage apart.")] = False
     loss: Annotated[Literal["mse", "huber"], Param("huber counts errors above 1 linearly, not squared.")] = "mse"
 
+    def layout(self, game: GameConfig) -> object:
+        return super().layout(game), self.dueling
+
     def memory_rows(self, game: GameConfig) -> int:
         """The memory's length in steps of all envs. The least holds one rollout and the steps that follow it."""
         return max(self.memory // game.envs if self.replay else 0, self.rollout + self.n_step)
@@ -279,8 +289,10 @@ class QTableConfig(ExplorationConfig):
     ] = {}
 
     def grid(self, game: GameConfig) -> list[Axis]:
-        axes = (axis._replace(bins=self.bins.get(name, axis.bins)) for name, axis in game.axes.items())
-        return list(axes)
+        return [axis._replace(bins=self.bins.get(name, axis.bins)) for name, axis in game.axes.items()]
+
+    def layout(self, game: GameConfig) -> object:
+        return super().layout(game), self.grid(game)
 
     def entries(self, game: GameConfig) -> int:
         return math.prod(axis.bins for axis in self.grid(game)) * len(game.action_names)

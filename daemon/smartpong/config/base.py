@@ -1,6 +1,7 @@
 """How a parameter is declared: once, with its type, range and help."""
 
 import math
+import re
 import tomllib
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -31,7 +32,8 @@ def parse_inline(value: object) -> object:
     if not (isinstance(value, str) and value.lstrip().startswith(("[", "{"))):
         return value
     try:
-        return tomllib.loads(f"value = {value.strip()}")["value"]
+        # People type .5, which TOML wants as 0.5.
+        return tomllib.loads("value = " + re.sub(r"(?<=[=,\[\s-])\.(?=\d)", "0.", value.strip()))["value"]
     except (tomllib.TOMLDecodeError, RecursionError):
         raise ValueError("is not a TOML array or table, such as [64, 64] or {start = 1, end = 0}") from None
 

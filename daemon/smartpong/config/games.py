@@ -27,6 +27,7 @@ class Axis(NamedTuple):
 class GameConfig(Model):
     implementation: ClassVar[str]  # "module:Class", built with (config, seed, device, compiler)
     summary: ClassVar[str]
+    nature: ClassVar[str] = ""  # said beside every figure, to tell a replica from the real thing
 
     id: str
     envs: Envs = 1024
@@ -39,6 +40,11 @@ class GameConfig(Model):
     def shape(self) -> tuple[int, ...]:
         """The network's input: (values,) or (channels, height, width)."""
         raise NotImplementedError
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        """Of every value of the network's input."""
+        return -1, 1
 
     @property
     def stored_bytes(self) -> int:
@@ -61,9 +67,9 @@ class GameConfig(Model):
         return self.id
 
     @property
-    def label(self) -> str:
-        """The game's name beside a figure, which must tell a replica from the real thing."""
-        return self.id
+    def rules(self) -> dict[str, object]:
+        """What must be equal for games in progress and remembered steps to carry over to a fork."""
+        return self.model_dump(exclude={"envs"})
 
 
 PONG_ACTIONS = ("stay", "fire", "up", "down", "up+fire", "down+fire")
@@ -84,6 +90,7 @@ PONG_AXES = {  # columns and scales are those of games.pong_view.state_observati
 class PongConfig(GameConfig):
     implementation = "smartpong.games.pong:Pong"
     summary = "A replica of Atari Pong in torch, equal to the emulator on every frame."
+    nature = "replica"
 
     id: str = "pong"
     observation: Annotated[
@@ -116,6 +123,10 @@ class PongConfig(GameConfig):
         return (16,)
 
     @property
+    def bounds(self) -> tuple[float, float]:
+        return -8, 8
+
+    @property
     def axes(self) -> dict[str, Axis]:
         return PONG_AXES
 
@@ -127,18 +138,11 @@ class PongConfig(GameConfig):
     def judge(self) -> str:
         return "ALE/Pong-v5"
 
-    @property
-    def label(self) -> str:
-        return "pong (replica)"
-
 
 class EmulatedPongConfig(PongConfig):
     implementation = "smartpong.games.emulated_pong:EmulatedPong"
     summary = "Atari Pong on the real emulator, seen through its RAM."
+    nature = "real emulator"
 
     id: str = "ALE/Pong-v5"
     envs: Annotated[Count, Param("Emulators that play in turn. More gives larger batches.", 1, 1024, (8, 64))] = 16
-
-    @property
-    def label(self) -> str:
-        return f"{self.id} (real emulator)"

@@ -29,3 +29,8 @@ def look_up(what: str, registry: dict[str, type[M]], given: object) -> tuple[str
         if name.lower() == str(given).strip().lower():
             return name, model
     raise unknown(what, str(given), registry)
+
+
+def game_label(game_id: str) -> str:
+    nature = GAMES[game_id].nature if game_id in GAMES else ""
+    return f"{game_id} ({nature})" if nature else game_id

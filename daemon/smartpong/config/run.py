@@ -133,3 +133,16 @@ def build(table: Table) -> RunConfig:
     agent.check(game)
     config = validate(RunConfig, table | {"game": game, "agent": agent})
     return config if config.name else config.model_copy(update={"name": f"{game_id}-{agent_id}"})
+
+
+def judged_game(config: RunConfig, game_id: str | None) -> GameConfig:
+    """The named game, seen and played as the run's own was."""
+    game_id, model = look_up("game", GAMES, game_id or config.game.judge)
+    shared = {name: value for name, value in config.game.model_dump().items() if name in model.model_fields}
+    if game_id != config.game.id:
+        # Another game is judged at its own standard difficulty, whatever the run trained on.
+        shared.pop("sticky", None)
+    game = validate(model, shared | {"id": game_id, "envs": 1}, "game.")
+    if config.agent.layout(game) != config.agent.layout(config.game):
+        raise SmartPongError(f"An agent of {config.game.id} cannot play {game_id}: it sees or acts in another way.")
+    return game

@@ -1,7 +1,7 @@
 """Where configs come from: presets and TOML files, with overrides laid on top."""
 
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from importlib.resources import files
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -28,6 +28,11 @@ class Plan(NamedTuple):
 
 def presets() -> dict[str, Path]:
     return dict(sorted((path.stem, path) for path in PRESETS.glob("*.toml")))
+
+
+def preset_summaries() -> dict[str, str]:
+    """The comment on each preset's first line."""
+    return {name: path.read_text().partition("\n")[0].removeprefix("# ") for name, path in presets().items()}
 
 
 def overlay(base: Table, top: Table) -> Table:
@@ -100,16 +105,6 @@ def read(source: str | Table, folder: Path, depth: int = 0) -> list[Plan]:
         return plans
     named = {"name": path.stem}
     return [Plan(source, plans[0].cpu | named, plans[0].cuda | named)]
-
-
-def split_assignments(words: Iterable[str]) -> dict[str, str]:
-    assignments = {}
-    for word in words:
-        key, equals, value = word.partition("=")
-        if not equals or not key:
-            raise SmartPongError(f"{word!r} is not KEY=VALUE. Write it without spaces, such as lr=1e-3.")
-        assignments[key] = value
-    return assignments
 
 
 def keys_of(table: Table) -> tuple[list[str], str]:

@@ -25,7 +25,7 @@ class Segment(NamedTuple):
 class Timeline:
     def __init__(self, config: RunConfig, edits: Sequence[Edit] = ()) -> None:
         """Of two edits at one step, the later in `edits` wins."""
-        self.steps = config.steps
+        self.config, self.steps = config, config.steps
         self.segments = {key: [Segment(0, self.steps, config.get(key))] for key in live_keys(config)}
         for edit in sorted(edits, key=lambda edit: edit.step):
             if edit.key == "steps":
@@ -37,6 +37,12 @@ class Timeline:
 
     def segment(self, key: str, step: int) -> Segment:
         return next(segment for segment in reversed(self.segments[key]) if segment.begin <= step)
+
+    def setting(self, key: str, step: int) -> Any:
+        """Any parameter as it is set at `step`. A schedule stays a schedule."""
+        if key in self.segments:
+            return self.segment(key, step).schedule
+        return self.steps if key == "steps" else self.config.get(key)
 
     def at(self, step: int) -> dict[str, float]:
         values = {}

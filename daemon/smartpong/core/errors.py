@@ -20,3 +20,15 @@ def unknown(what: str, given: str, choices: Iterable[str], *, listed_by: str = "
     elif by_lower:
         parts.append(f"The choices are {', '.join(by_lower.values())}.")
     return SmartPongError(" ".join(parts))
+
+
+class DiskError(SmartPongError):
+    """The home cannot be written. Nothing that was stored is harmed."""
+
+
+class DamagedFile(SmartPongError):
+    pass
+
+
+class NoDaemon(SmartPongError):
+    pass

@@ -95,6 +95,10 @@ class Trainer:
         self.window.add(self.step, clone(self.latest.record) if self.graphed else self.latest.record)
         self.step += self.config.batch
 
+    def wait(self) -> None:
+        if self.graphed:
+            torch.cuda.synchronize(self.device)
+
     def report(self) -> Report:
         """Waits for the device, and returns what has happened since the last report."""
         report = self.window.close(self.episodes, self.agent.diagnose(self.latest.rollout))

@@ -65,10 +65,10 @@ class Window:
 
     @property
     def full(self) -> bool:
-        """Windows grow with the run, to a hundredth of its age, so a long run logs no more than it must."""
+        """Windows grow with the run, to 0.5% of its age, so a long run logs no more than it must."""
         longest = min(MAX_WINDOW_STEPS // self.config.batch, MAX_WINDOW_ROWS // self.config.agent.rollout)
         shortest = GPU_WINDOW if self.records[0].ended.is_cuda else 1
-        return len(self.records) >= max(shortest, min(longest, self.first_step // self.config.batch // 100))
+        return len(self.records) >= max(shortest, min(longest, self.first_step // self.config.batch // 200))
 
     def close(self, first_episode: int, diagnosis: Mapping[str, Tensor]) -> Report:
         records, self.records = self.records, []

@@ -1,0 +1,87 @@
+"""What the commands share: arguments, output, and how errors end a program."""
+
+import json
+import os
+import shlex
+import shutil
+import sys
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from smartpong.access.door import Door
+from smartpong.core.errors import SmartPongError
+from smartpong.core.home import Home
+from smartpong.core.numbers import parse_count
+from smartpong.core.text import plain
+from smartpong.protocol.wire import Message
+
+
+def count(text: str) -> int:
+    try:
+        return parse_count(text)
+    except ValueError as error:
+        raise typer.BadParameter(str(error)) from None
+
+
+Run = Annotated[str, typer.Argument(metavar="RUN", help="An id, the start of one, or a name.")]
+Runs = Annotated[list[str], typer.Argument(metavar="RUN...", help="Ids, starts of ids, or names.")]
+Assignments = Annotated[
+    list[str] | None, typer.Argument(metavar="[KEY=VALUE...]", help="Such as lr=1e-3, lr=1e-2..0 or game.envs=512.")
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Step = Annotated[int | None, typer.Option(parser=count, metavar="N", help="Take the checkpoint at this step.")]
+Best = Annotated[bool, typer.Option("--best", help="Take the checkpoint with the best score.")]
+Wait = Annotated[bool, typer.Option("--wait", help="Show progress until it ends, and fail if it does.")]
+
+
+def new_app(**options: Any) -> typer.Typer:
+    return typer.Typer(
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+        **options,
+    )
+
+
+def run_app(app: typer.Typer) -> None:
+    # A name that the terminal's encoding lacks must not end a listing.
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        app()
+    except SmartPongError as error:
+        say(f"error: {error}")
+        sys.exit(1)
+    except OSError as error:
+        say(f"error: {error.filename or 'A file'}: {error.strerror or error}.")
+        sys.exit(1)
+
+
+def ask(op: str, **arguments: Any) -> Message:
+    return Door(Home()).request(op, **arguments)
+
+
+def say(text: str) -> None:
+    """For people. Results, which scripts read, go to stdout."""
+    print(plain(text), file=sys.stderr)
+
+
+def print_json(value: object) -> None:
+    print(json.dumps(value, indent=2))
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    lines = [[plain(str(cell)) for cell in row] for row in (header, *rows) if row]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        print("  ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)).rstrip())
+
+
+def command_line(program: str) -> str:
+    """How to type one of our programs in the caller's shell, whose PATH may not have it."""
+    beside = Path(sys.executable).with_name(program)
+    found = shutil.which(program)
+    command = program if not beside.exists() or (found and beside.samefile(found)) else shlex.quote(str(beside))
+    return f"SMARTPONG_HOME={shlex.quote(str(Home().path))} {command}" if os.environ.get("SMARTPONG_HOME") else command

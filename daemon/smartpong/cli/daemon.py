@@ -1,0 +1,131 @@
+"""The `smartpong-daemon` command."""
+
+import time
+from typing import Annotated
+
+import typer
+
+from smartpong.access import launch
+from smartpong.access.door import Door
+from smartpong.cli.common import ask, command_line, new_app, run_app, say
+from smartpong.cli.dashboard import open_dashboard
+from smartpong.core.errors import NoDaemon, SmartPongError
+from smartpong.core.home import Home
+from smartpong.core.text import plain
+from smartpong.protocol.client import Client, train_request
+from smartpong.protocol.wire import Message
+
+FIRST_CONFIG = "pong-all"
+
+app = new_app(no_args_is_help=True, add_completion=False, help="Trains SmartPong's runs in the background.")
+
+
+def _first_request(home: Home, configs: list[str], idle: bool, gpus: str | None) -> Message | None:
+    """Checks everything before anything is started."""
+    from smartpong.service.placement import Placement
+
+    if idle and configs:
+        raise typer.BadParameter("--idle queues nothing, so it takes no CONFIG.")
+    placement = Placement(gpus)
+    if not configs and (idle or any((home.path / "runs").glob("*"))):
+        return None
+    request = train_request(configs or [FIRST_CONFIG], {})
+    placement.prepare(**request)
+    return request | {"once": True}
+
+
+@app.command()
+def start(
+    configs: Annotated[list[str] | None, typer.Argument(metavar="[CONFIG...]", help="Presets or TOML files.")] = None,
+    idle: Annotated[bool, typer.Option("--idle", help=f"Do not queue {FIRST_CONFIG} on an empty home.")] = False,
+    attach: Annotated[bool, typer.Option("--attach", help="Open the dashboard.")] = False,
+    gpus: Annotated[str | None, typer.Option(metavar="0,1", help="Use only these GPUs.")] = None,
+    max_runs: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Runs at a time. By default, as many as there are cores.")
+    ] = None,
+    foreground: Annotated[bool, typer.Option("--foreground", help="Do not detach: for systemd and Slurm.")] = False,
+    until_done: Annotated[bool, typer.Option("--until-done", help="Exit when no run is left to train.")] = False,
+) -> None:
+    """Start the daemon, resume interrupted runs and queue the configs, each only once."""
+    from smartpong.service import daemon, logout
+
+    if foreground and attach:
+        raise typer.BadParameter("Give --foreground or --attach, not both.")
+    home, options = Home(), daemon.Options(gpus, max_runs, until_done)
+    request = _first_request(home, configs or [], idle, gpus)
+    first_request = request and {"op": "train"} | request
+    if foreground:
+        if not daemon.serve(home, options, first_request, echo=True):
+            raise SmartPongError("A run did not finish. `smartpong ls` shows which, and `smartpong show RUN` why.")
+        return
+
+    client, started = launch.connect(home), False
+    try:
+        if client is None:
+            client, started = launch.launch(home, first_request, **vars(options))
+    except NoDaemon as done:
+        say(str(done))
+        return
+    with client:
+        if not started and options != daemon.Options():
+            raise SmartPongError("A daemon is already running, with its own options. `smartpong-daemon stop` it first.")
+        if not started and request:
+            client.request("train", **request)
+        print(f"The daemon {'has started' if started else 'is already running'}: {_describe(client)}")
+    if started and (warning := logout.warning()):
+        say(warning)
+    if attach:
+        open_dashboard()
+        print("Training goes on in the background.")
+    print(f"Attach with: {command_line('smartpong')}")
+
+
+def _describe(client: Client) -> str:
+    state = client.request("status")
+    runs = ", ".join(f"{count} {status}" for status, count in state["runs"].items()) or "no runs"
+    return plain(f"pid {client.greeting['pid']}, {runs}, home {state['home']}")
+
+
+@app.command()
+def status() -> None:
+    """Say whether the daemon is up. Exits 0 only if it is."""
+    with Client() as client:
+        print(f"The daemon is running: {_describe(client)}")
+
+
+@app.command()
+def stop() -> None:
+    """Checkpoint every run and wait for the daemon to exit. The next start resumes them."""
+    try:
+        launch.stop(Home())
+        print("The daemon has stopped.")
+    except NoDaemon:
+        print("No daemon is running.")
+
+
+@app.command()
+def logs(
+    run: Annotated[str | None, typer.Argument(metavar="[RUN]", help="Print this run's log instead.")] = None,
+    follow: Annotated[bool, typer.Option("--follow", "-f", help="Keep printing as the log grows.")] = False,
+) -> None:
+    """Print the daemon's log."""
+    home = Home()
+    path = home.run_log(ask("show", run=run)["run_id"]) if run else home.daemon_log
+    if not path.exists():
+        raise SmartPongError("There is no log yet: nothing has been started.")
+    with path.open(errors="replace") as file:
+        while (text := file.read(1 << 16)) or follow:
+            print(plain(text), end="", flush=True)
+            time.sleep(0 if text else 0.2)
+
+
+@app.command(hidden=True)
+def bridge() -> None:
+    """Speak the protocol on stdin and stdout, for `smartpong --host`."""
+    from smartpong.access import remote
+
+    remote.bridge(Door(Home()))
+
+
+def main() -> None:
+    run_app(app)

@@ -1,0 +1,21 @@
+"""Opens the dashboard."""
+
+import sys
+
+from smartpong.access.door import Door, Source
+from smartpong.core.errors import SmartPongError
+from smartpong.core.home import Home
+
+
+def open_dashboard(
+    host: str | None = None, remote_command: str = "", *, read_only: bool = False, ascii_only: bool = False
+) -> None:
+    if not (sys.stdin.isatty() and sys.stdout.isatty()):
+        raise SmartPongError("The dashboard needs a terminal. Over ssh add -t; in a script use `smartpong ls`.")
+    from smartpong_tui.app import Dashboard
+
+    from smartpong.access.remote import Remote
+
+    source: Source = Remote(host, remote_command) if host else Door(Home())
+    ascii_only = ascii_only or not sys.stdout.encoding.lower().startswith("utf")
+    Dashboard(source, place=host or str(Home().path), read_only=read_only, ascii_only=ascii_only).run()

@@ -1,0 +1,69 @@
+"""Progress on stderr: bars on a terminal, and a line now and then in a log."""
+
+import sys
+import time
+from typing import TYPE_CHECKING
+
+import typer
+
+from smartpong.cli.common import say
+from smartpong.core import listing
+from smartpong.core.numbers import compact, duration
+from smartpong.core.status import Status
+from smartpong.protocol.client import Client
+from smartpong.protocol.wire import Message
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+LOG_SECONDS = 10
+
+
+def bars() -> "Progress":
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TextColumn
+
+    columns = (
+        TextColumn("{task.description}", markup=False),
+        BarColumn(24),
+        TextColumn("{task.fields[note]}", markup=False),
+    )
+    return Progress(
+        *columns, console=Console(stderr=True), transient=True, refresh_per_second=4, disable=not sys.stderr.isatty()
+    )
+
+
+def outcome(run: Message) -> str:
+    title = f"{run['run_id']} {run['name']} is {run['status']}"
+    if run["error"]:
+        return f"{title}: {run['error']}"
+    if run["status"] != Status.FINISHED:
+        return f"{title} at step {run['step']:,}."
+    trained = f"{compact(run['step'])} steps in {duration(run['seconds'])} of training"
+    return f"{title}: score {listing.score(run)} on {run['game_label']}, {trained}."
+
+
+def follow(client: Client, runs: list[str]) -> None:
+    """Waits for the runs, and exits non-zero if one meets a fault."""
+    tasks, logged = {}, {}
+
+    def show(run: Message) -> None:
+        run_id, state = run["run_id"], listing.state(run)
+        note = f"{state} {listing.progress(run)}  score {listing.score(run)}  {listing.speed(run)} steps/s"
+        if run_id not in tasks:
+            tasks[run_id], logged[run_id] = display.add_task(f"{run_id} {run['name']}", note=note), 0.0
+        display.update(tasks[run_id], completed=run["step"], total=run["steps"], note=note)
+        if display.disable and run["status"] == Status.RUNNING and time.monotonic() - logged[run_id] > LOG_SECONDS:
+            logged[run_id] = time.monotonic()
+            say(f"{run_id} {note}")
+
+    try:
+        with bars() as display:
+            rows = client.wait(*runs, watch=show)
+    except KeyboardInterrupt:
+        say(f"Training goes on. `smartpong stop {' '.join(runs)}` ends it.")
+        raise typer.Exit(130) from None
+    for row in rows:
+        say(outcome(row))
+    if any(row["error"] for row in rows):
+        raise typer.Exit(1)

@@ -1,0 +1,48 @@
+"""The parameter reference, made from the declarations."""
+
+from typing import NamedTuple
+
+from smartpong.config.params import Parameter, parameters
+from smartpong.config.registry import AGENTS, GAMES
+from smartpong.config.run import RunConfig
+from smartpong.core.errors import unknown
+
+PREFACE = """# Parameters
+
+`smartpong params --markdown` makes this page. A live parameter can be edited while a run trains, and takes a
+[schedule](configs.md#schedules). Presets set other values than these defaults: `smartpong presets NAME` prints one.
+"""
+
+
+class Chapter(NamedTuple):
+    name: str
+    title: str
+    summary: str
+    parameters: list[Parameter]
+
+
+def chapters() -> list[Chapter]:
+    found = [Chapter("run", "Run", "The keys at the top of a config.", parameters(RunConfig))]
+    for kind, registry in (("game", GAMES), ("agent", AGENTS)):
+        for name, model in registry.items():
+            found.append(Chapter(name, f"{kind.title()} {name}", model.summary, parameters(model, f"{kind}.")))
+    return found
+
+
+def chapter(name: str) -> Chapter:
+    for one in chapters():
+        if one.name.lower() == name.lower():
+            return one
+    raise unknown("game or agent", name, (one.name for one in chapters()))
+
+
+def markdown() -> str:
+    lines = [PREFACE]
+    for one in chapters():
+        lines += [f"## {one.title}\n", f"{one.summary}\n", "| Key | Default | Range | Typical | Live | What it does |"]
+        lines.append("|---" * 6 + "|")
+        for key, default, allowed, typical, live, text in one.parameters:
+            shown = f"`{default}`" if default else ""
+            lines.append(f"| `{key}` | {shown} | {allowed} | {typical} | {'yes' if live else ''} | {text} |")
+        lines.append("")
+    return "\n".join(lines)

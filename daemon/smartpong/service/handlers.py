@@ -1,0 +1,205 @@
+"""One method for each request. Every check comes before the first change, so a refused request changes nothing."""
+
+import asyncio
+import hashlib
+import json
+import os
+import shutil
+from collections import Counter
+from typing import Any
+
+import psutil
+
+from smartpong.config.edits import changed, fixed_keys
+from smartpong.core.errors import SmartPongError
+from smartpong.core.scene import Frame
+from smartpong.core.status import ACTIVE, Status
+from smartpong.protocol.wire import PROTOCOL, Message
+from smartpong.service import forking, gpus
+from smartpong.service.books import new_run, versions
+from smartpong.service.supervisor import Supervisor
+from smartpong.store.runs import Run, as_edits, edit_events, new_id, standing_edits
+
+MAX_QUEUE = 10_000
+STORED_ANSWERS = ("ls", "show", "history", "log")
+READS = (*STORED_ANSWERS, "hello", "status", "replay")
+
+
+class Handlers:
+    def __init__(self, supervisor: Supervisor) -> None:
+        self.supervisor, self.books, self.placement = supervisor, supervisor.books, supervisor.placement
+        self.changing = asyncio.Lock()
+
+    async def answer(self, op: str, arguments: dict[str, Any]) -> Message:
+        if op in STORED_ANSWERS:
+            return getattr(self.books, op)(**arguments)
+        if op in READS:
+            return await getattr(self, f"on_{op}")(**arguments)
+        async with self.changing:
+            try:
+                return await getattr(self, f"on_{op}")(**arguments)
+            finally:
+                self.supervisor.schedule()
+
+    async def on_hello(self, protocol: int) -> Message:
+        version = versions()["smartpong_version"]
+        if protocol != PROTOCOL:
+            raise SmartPongError(
+                f"The daemon is SmartPong {version} and speaks protocol {PROTOCOL}, not {protocol}. "
+                "Restart it with `smartpong-daemon stop` and `smartpong-daemon start`; its runs go on."
+            )
+        return {"protocol": PROTOCOL, "version": version, "pid": os.getpid()}
+
+    async def on_status(self) -> Message:
+        memory = psutil.virtual_memory()
+        return {
+            "home": str(self.books.home.path),
+            "runs": Counter(run.status for run in self.books.runs.values()),
+            "cores": self.placement.cores,
+            "cpu_load": psutil.cpu_percent(),
+            "memory_used": memory.total - memory.available,
+            "memory": memory.total,
+            "disk_free": shutil.disk_usage(self.books.home.path).free,
+            "gpus": gpus.loads(),
+        }
+
+    async def on_replay(self, run: str, step: int | None) -> Message:
+        """With no step, the latest play of a running run's first env."""
+        found = self.books.find(run)
+        if step is None and (assignment := self.supervisor.assignments.get(found.run_id)):
+            answer = await assignment.worker.ask("clip")
+            if answer and answer["frames"]:
+                return self.books.playback(found, [Frame(*frame) for frame in answer["frames"]], None)
+        return self.books.replay(run, step)
+
+    async def on_train(
+        self, configs: list[Any], overrides: dict[str, Any], folder: str, gpus: str | None, paused: bool, once: bool
+    ) -> Message:
+        resolved = self.placement.prepare(configs, overrides, folder, gpus)
+        self._check_room(len(resolved))
+        known = {json.loads(run.request).get("once") for run in self.books.runs.values()} if once else set()
+        group, copies, ids = new_id() if len(resolved) > 1 else None, Counter[str](), []
+        for config in resolved:
+            digest = hashlib.sha256(config.model_dump_json().encode()).hexdigest()[:16]
+            copies[digest] += 1
+            request = {"folder": folder, "gpus": gpus, "once": f"{digest}-{copies[digest]}" if once else None}
+            if request["once"] not in known - {None}:
+                on_gpu, status = bool(self.placement.choices(config, gpus)), Status.PAUSED if paused else Status.QUEUED
+                run = new_run(config, request, on_gpu, group=group, status=status)
+                self.books.note(run, "create")
+                self.books.add(run)
+                ids.append(run.run_id)
+        return {"runs": ids}
+
+    def _check_room(self, count: int) -> None:
+        if sum(run.status in ACTIVE for run in self.books.runs.values()) + count > MAX_QUEUE:
+            raise SmartPongError(f"The queue holds at most {MAX_QUEUE:,} runs. Wait for some to finish.")
+
+    async def on_fork(self, run: str, overrides: dict[str, Any], step: int | None) -> Message:
+        self._check_room(1)
+        child, restarted = forking.fork(self.books, self.placement, self.books.find(run), overrides, step)
+        return {"run": child.run_id, "step": child.step, "steps": child.steps, "restarted": restarted}
+
+    def _checked(self, run: Run, values: dict[str, Any], also: tuple[str, ...] = ()) -> dict[str, Any]:
+        checked = changed(run.settings, values)[1]
+        for key in (key for key in fixed_keys(run.settings, checked) if key not in also):
+            command = "resume" if key == "steps" else "fork"
+            raise SmartPongError(f"{key} is not live. Use `smartpong {command} {run.run_id} {key}=VALUE`.")
+        return checked
+
+    def _refuse_edit(self, run: Run, values: dict[str, Any]) -> SmartPongError:
+        words = " ".join(f"{key}={value}" for key, value in values.items())
+        return SmartPongError(
+            f"Run {run.run_id} is finished. Branch from it with `smartpong fork {run.run_id} {words}`."
+        )
+
+    def _earliest(self, run: Run, step: int) -> int:
+        """After a crash a run goes over steps again, and must meet its edits in the order that they were made."""
+        return max([step, *(edit.made_at for edit in standing_edits(self.books.events(run)))])
+
+    async def on_set(self, run: str, values: dict[str, Any], at: int | None) -> Message:
+        found = self.books.find(run)
+        if found.status == Status.FINISHED:
+            raise self._refuse_edit(found, values)
+        checked, held, step = self._checked(found, values), [], None
+        try:
+            # The worker stands still until the edit is on disk. If it loses the run meanwhile, ask its successor.
+            while step is None and (assignment := self.supervisor.assignments.get(found.run_id)):
+                held.append(assignment.worker)
+                answer = await assignment.worker.ask("hold")
+                if answer and self.supervisor.assignments.get(found.run_id) is assignment:
+                    step = answer["step"]
+                else:
+                    self._release(held.pop())
+            now = self._earliest(found, found.step if step is None else step)
+            if now >= found.steps:
+                raise self._refuse_edit(found, values)
+            if at is not None and not now <= at < found.steps:
+                raise SmartPongError(f"--at must be from the run's step, {now:,}, to its end at {found.steps:,}.")
+            start = now if at is None else at + (now - at) % found.settings.batch
+            self.books.record(found, *edit_events(start, now, checked))
+            return {"run": found.run_id, "step": start, "values": checked}
+        finally:
+            for worker in held:
+                self._release(worker)
+
+    def _release(self, worker: Any) -> None:
+        runs = [one.run for one in self.supervisor.assignments.values() if one.worker is worker]
+        worker.send("release", edits=as_edits(self.books.events(runs[0])) if runs else None)
+
+    def _find_all(self, names: list[str]) -> list[Run]:
+        return list({run.run_id: run for run in map(self.books.find, names)}.values())
+
+    async def _take_off(self, runs: list[Run], status: Status) -> None:
+        """The waiting ones first, so that none of them starts in a seat that the others leave."""
+        for run in runs:
+            if run.run_id not in self.supervisor.assignments and run.status != Status.FINISHED:
+                self.books.update(run, status=status)
+        running = [run for run in runs if run.run_id in self.supervisor.assignments]
+        for run in running:
+            self.supervisor.assignments[run.run_id].wanted = status
+        await asyncio.gather(*(self.supervisor.halt(run, status) for run in running))
+
+    async def _halt(self, names: list[str], status: Status, kind: str) -> Message:
+        runs = self._find_all(names)
+        affected = [run for run in runs if run.status in (*ACTIVE, Status.PAUSED) and run.status != status]
+        await self._take_off(affected, status)
+        for run in affected:
+            if run.status == status:
+                self.books.note(run, kind)
+        return {"runs": [self.books.summary(run) for run in runs]}
+
+    async def on_pause(self, runs: list[str]) -> Message:
+        return await self._halt(runs, Status.PAUSED, "pause")
+
+    async def on_stop(self, runs: list[str]) -> Message:
+        return await self._halt(runs, Status.STOPPED, "stop")
+
+    async def on_rm(self, runs: list[str]) -> Message:
+        found = self._find_all(runs)
+        for run in found:  # in memory only, since a full disk must not stand in the way of making room
+            if run.status == Status.QUEUED:
+                self.books.assume(run, status=Status.STOPPED)
+        await self._take_off([run for run in found if run.run_id in self.supervisor.assignments], Status.STOPPED)
+        for run in found:
+            self.books.remove(run)
+        return {"runs": [run.run_id for run in found]}
+
+    async def on_resume(self, runs: list[str], values: dict[str, Any]) -> Message:
+        plans = [(run, self._checked(run, values, also=("steps",))) for run in self._find_all(runs)]
+        for run, checked in plans:
+            if checked and run.status == Status.RUNNING:
+                raise SmartPongError(f"Run {run.run_id} is running. Use `smartpong set`, or pause it first.")
+            if checked.get("steps", run.steps) <= run.step and ("steps" in checked or run.status == Status.FINISHED):
+                raise SmartPongError(
+                    f"Run {run.run_id} has trained {run.step:,} steps. "
+                    f"To train further, give more: `smartpong resume {run.run_id} steps={2 * run.steps}`."
+                )
+        for run, checked in plans:
+            if checked:
+                step = self._earliest(run, run.step)
+                self.books.record(run, *edit_events(step, step, checked))
+            if run.status != Status.RUNNING:
+                self.books.update(run, status=Status.QUEUED, error=None, steps=checked.get("steps", run.steps))
+                self.books.note(run, "resume")
+        return {"runs": [self.books.summary(run) | {"restarted": "steps" in checked} for run, checked in plans]}

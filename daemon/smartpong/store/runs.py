@@ -1,0 +1,132 @@
+"""The `runs` and `events` tables, which the supervisor writes."""
+
+import json
+import secrets
+import shutil
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import asdict, dataclass, field
+from datetime import UTC, datetime
+from functools import cached_property
+from typing import Any
+
+from smartpong.config.run import RunConfig, build
+from smartpong.config.timeline import Edit
+from smartpong.core.errors import DamagedFile
+from smartpong.core.home import Home
+from smartpong.core.status import Status
+from smartpong.store import parts
+from smartpong.store.tables import SCHEMAS
+
+RUN_FILE = "run.parquet"
+LETTERS = "abcdefghjkmnpqrstuvwxyz"
+
+
+def now() -> datetime:
+    return datetime.now(UTC)
+
+
+def new_id() -> str:
+    """Starts with a letter, so that no reader takes it for a number."""
+    return secrets.choice(LETTERS) + "".join(secrets.choice(LETTERS + "23456789") for _ in range(7))
+
+
+@dataclass(kw_only=True)
+class Run:
+    run_id: str
+    name: str
+    game: str
+    agent: str
+    seed: int
+    status: str = Status.QUEUED
+    step: int = 0
+    steps: int
+    seconds: float = 0
+    device: str
+    score: float | None = None
+    config: str  # JSON
+    group: str | None = None
+    parent: str | None = None
+    fork_step: int | None = None
+    error: str | None = None
+    created_at: datetime = field(default_factory=now)
+    request: str = "{}"  # JSON: the caller's folder and GPUs, and what keeps `start` from queueing it twice
+    smartpong_version: str
+    torch_version: str
+    python_version: str
+
+    @cached_property
+    def settings(self) -> RunConfig:
+        return build(json.loads(self.config))
+
+
+@dataclass(kw_only=True)
+class Event:
+    step: int  # from which it holds
+    kind: str
+    key: str | None = None
+    value: str | None = None  # for an edit, JSON
+    made_at: int  # the run's step when it was recorded
+    time: datetime = field(default_factory=now)
+
+
+def save_run(home: Home, run: Run) -> None:
+    parts.write(home, "runs", run.run_id, RUN_FILE, parts.from_rows("runs", [asdict(run)]))
+
+
+def load_runs(home: Home, complain: Callable[[str], None]) -> list[Run]:
+    """Every run, oldest first."""
+    runs = []
+    for path in (home.path / "runs").glob(f"*/{RUN_FILE}"):
+        try:
+            # The folder's name, not the row's, so that an id from a foreign file cannot lead out of the home.
+            runs.append(Run(**parts.read(path)[0].to_pylist()[0] | {"run_id": path.parent.name}))
+        except DamagedFile as error:
+            complain(f"{error} That run is left out.")
+        except FileNotFoundError:
+            continue
+    return sorted(runs, key=lambda run: run.created_at)
+
+
+def add_events(home: Home, run_id: str, events: Sequence[Event]) -> None:
+    number = max(parts.numbered(home.folder("events", run_id)), default=-1) + 1
+    rows = parts.from_rows("events", [asdict(event) | {"run_id": run_id} for event in events])
+    parts.write(home, "events", run_id, parts.part_name(number), rows)
+
+
+def load_events(home: Home, run_id: str, complain: Callable[[str], None]) -> list[Event]:
+    events: list[Event] = []
+    for path in parts.numbered(home.folder("events", run_id)).values():
+        try:
+            events.extend(Event(**row) for row in parts.read(path)[0].drop_columns("run_id").to_pylist())
+        except DamagedFile as error:
+            complain(f"{error} Its events are left out.")
+    return events
+
+
+def standing_edits(events: Iterable[Event]) -> list[Event]:
+    """The edits that hold. Going back to a checkpoint supersedes those that lay ahead of it."""
+    edits: list[Event] = []
+    for event in events:
+        if event.kind == "edit":
+            edits.append(event)
+        elif event.kind == "rollback":
+            edits = [edit for edit in edits if edit.step <= event.step]
+    return edits
+
+
+def as_edits(events: Iterable[Event]) -> list[Edit]:
+    return [Edit(event.step, str(event.key), json.loads(str(event.value))) for event in standing_edits(events)]
+
+
+def edit_events(step: int, made_at: int, values: dict[str, Any]) -> list[Event]:
+    return [Event(step=step, kind="edit", key=key, value=json.dumps(values[key]), made_at=made_at) for key in values]
+
+
+def delete_run(home: Home, run_id: str) -> None:
+    """The row goes last, so that a run that was deleted halfway can be deleted again."""
+    for kind in ("staging", "work", *reversed(SCHEMAS)):
+        folder = home.folder(kind, run_id)
+        if folder.is_symlink():
+            folder.unlink()
+        elif folder.exists():
+            shutil.rmtree(folder)

@@ -1,0 +1,58 @@
+"""One job from start to end: the run's lock and log, and what became of it."""
+
+import ctypes
+import gc
+import os
+import sys
+import traceback
+
+import torch
+from filelock import FileLock, Timeout
+
+from smartpong.core.errors import DiskError, SmartPongError
+from smartpong.core.home import Home
+from smartpong.protocol.wire import Message
+from smartpong.worker.link import Link
+from smartpong.worker.session import Diverged, Session
+
+LOCK_SECONDS = 30
+OUT_OF_MEMORY = "Out of memory. Lower game.envs, agent.rollout, agent.memory or the network's size."
+
+
+def perform(job: Message, link: Link) -> None:
+    outcome, error = _attempt(job, link)
+    link.clip = list
+    link.send("ended", outcome=outcome, error=error)
+    gc.collect()
+    torch.cuda.empty_cache()
+    ctypes.CDLL(None).malloc_trim(0)
+
+
+def _attempt(job: Message, link: Link) -> tuple[str, str | None]:
+    home, run_id = Home(job["home"]), job["run_id"]
+    try:
+        try:
+            home.make(home.run_log(run_id).parent)
+            with home.run_log(run_id).open("a") as log:
+                for stream in (sys.stdout, sys.stderr):
+                    os.dup2(log.fileno(), stream.fileno())
+            lock = FileLock(home.run_lock(run_id)).acquire(LOCK_SECONDS)
+        except Timeout:
+            raise SmartPongError(f"Another process holds {home.run_lock(run_id)}. End it, then resume.") from None
+        except OSError as error:
+            raise DiskError(f"The disk of {home.path} cannot be written: {error.strerror}.") from None
+        with lock:
+            return ("finished" if Session(home, job, link).train() else "halted"), None
+    except Diverged as error:
+        return "diverged", str(error)
+    except DiskError as error:
+        return "blocked", f"{error} Make room, then resume the run."
+    except SmartPongError as error:
+        return "failed", str(error)
+    except Exception as error:
+        if link.halted.is_set():  # a signal to the whole job also ends the compiler
+            return "halted", None
+        traceback.print_exc()
+        if isinstance(error, MemoryError | torch.OutOfMemoryError) or "can't allocate memory" in str(error):
+            return "failed", OUT_OF_MEMORY
+        return "failed", f"{type(error).__name__}: {str(error).strip()[:300]} (see `smartpong-daemon logs {run_id}`)"

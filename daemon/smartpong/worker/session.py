@@ -1,0 +1,187 @@
+"""A run in a worker's hands: train, log, evaluate and commit until it ends or is halted."""
+
+import copy
+import math
+import time
+
+import numpy as np
+import torch
+
+from smartpong.config.run import build
+from smartpong.config.timeline import Edit, Timeline
+from smartpong.core.errors import SmartPongError
+from smartpong.core.home import Home
+from smartpong.protocol.wire import Message
+from smartpong.store.checkpoints import Checkpoint, Progress
+from smartpong.store.journal import Journal, recover
+from smartpong.training.evaluation import evaluate
+from smartpong.training.trainer import Trainer
+from smartpong.worker.link import Link
+from smartpong.worker.telemetry import Telemetry
+
+MARKS = 20
+EVALUATION_SEED = 0
+EVALUATION_SHARE = 0.5  # evaluations may play this many steps per env for each that training has played
+
+
+class Diverged(SmartPongError):
+    pass
+
+
+class Session:
+    def __init__(self, home: Home, job: Message, link: Link) -> None:
+        self.link, self.config = link, build(job["config"])
+        self.timeline = Timeline(self.config, [Edit(*edit) for edit in job["edits"]])
+        checkpoint = recover(home, job["run_id"], self._note)
+        self.progress = checkpoint.progress if checkpoint else Progress()
+        self.telemetry = Telemetry(link, self.progress)
+        self.telemetry.committed(self.progress)
+        self.telemetry.enter("compiling" if self.config.compile else "starting")
+        self.trainer = Trainer(self.config, torch.device(job["device"]), self.progress.step)
+        if self.config.compile and not self.trainer.compiler.enabled and not checkpoint:
+            self._note("No C++ compiler was found, so this run is uncompiled and several times slower. Install g++.")
+        self.trainer.warm_up()
+        if checkpoint:
+            self._restore(checkpoint)
+        self.progress.recipe = self.trainer.recipe
+        self.committed_step = self.progress.step if checkpoint else None
+        self.journal = Journal(home, job["run_id"], self.telemetry.committed)
+        self.unlogged_seconds = 0.0
+        self.began = time.monotonic() - self.progress.seconds
+        link.clip = self.trainer.window.clip
+
+    def _note(self, text: str) -> None:
+        print(text, flush=True)
+        self.link.send("note", text=text)
+
+    def _restore(self, checkpoint: Checkpoint) -> None:
+        self.trainer.episodes = self.progress.episodes
+        lost = self.trainer.load({**checkpoint.state, **checkpoint.bulk})
+        reasons = [f"without {part}" for part in lost]
+        was, now = self.progress.recipe, self.trainer.recipe
+        reasons += [f"with {key} {now[key]}, not {was[key]}" for key in was if key in now and was[key] != now[key]]
+        if reasons and self.progress.step:
+            self._note(f"Goes on {' and '.join(reasons)}, so it will differ from an undisturbed run.")
+
+    def train(self) -> bool:
+        """Returns whether the run reached its end."""
+        try:
+            self.telemetry.enter("training")
+            while not self.link.halted.is_set():
+                if self._mark_due():
+                    self._mark()
+                elif self.trainer.step >= self.timeline.steps:
+                    return True
+                else:
+                    self._iterate()
+            if self.trainer.step != self.committed_step:
+                self._close_window()
+                self._commit()
+            return False
+        finally:
+            self.journal.close()
+
+    def _iterate(self) -> None:
+        began = time.perf_counter()
+        self._take_edits(self.trainer.step + self.config.batch)
+        values = self.timeline.at(self.trainer.step)
+        self.trainer.iterate(values)
+        if values["pace"]:
+            self.trainer.wait()
+        self.unlogged_seconds += time.perf_counter() - began
+        if self.trainer.window.full:
+            self._close_window()
+            if self.journal.due(time.monotonic() - self.began) and not self._mark_due():
+                self._commit()
+        self.telemetry.advance(self.trainer.step, values["pace"])
+        if values["pace"]:
+            self._keep_pace(began)
+
+    def _take_edits(self, upto: int) -> None:
+        if (edits := self.link.claim(upto)) is not None:
+            self.timeline = Timeline(self.config, [Edit(*edit) for edit in edits])
+
+    def _keep_pace(self, began: float) -> None:
+        while not self.link.halted.is_set():
+            self.link.nudged.clear()
+            self._take_edits(self.trainer.step)
+            pace = self.timeline.at(self.trainer.step)["pace"]
+            left = began + self.config.batch / pace - time.perf_counter() if pace else 0
+            if left <= 0:
+                return
+            self.link.nudged.wait(min(left, 0.25))
+            self.telemetry.advance(self.trainer.step, pace)
+
+    def _close_window(self) -> None:
+        if not self.trainer.window.records:
+            return
+        began, progress = time.perf_counter(), self.progress
+        episodes, metrics = self.trainer.report()
+        for name, value in metrics.items():
+            if not math.isfinite(value):
+                raise self._diverged(name)
+        steps, seconds = (progress.step, self.trainer.step), self.unlogged_seconds + time.perf_counter() - began
+        episodes["seconds"] = np.interp(episodes["step"], steps, (progress.seconds, progress.seconds + seconds))
+        progress.step, progress.episodes = self.trainer.step, self.trainer.episodes
+        progress.seconds, self.unlogged_seconds = progress.seconds + seconds, 0.0
+        metrics["episodes"] = progress.episodes
+        self.journal.add_window(progress.step, progress.seconds, episodes, metrics)
+        self.telemetry.add_window(metrics)
+
+    def _diverged(self, what: str) -> Diverged:
+        return Diverged(
+            f"Training diverged near step {self.trainer.step:,}: {what} is not finite. The run is back at its last good "
+            "checkpoint. Lower lr with `smartpong set`, then resume it."
+        )
+
+    def _mark_due(self) -> bool:
+        if not self.progress.marks:
+            return True
+        reached, last = (
+            min(MARKS, step * MARKS // self.timeline.steps) for step in (self.trainer.step, self.progress.marks[-1])
+        )
+        return reached > last
+
+    def _mark(self) -> None:
+        """Keeps a checkpoint and a replay for good, with a score if the run has ended or can afford one."""
+        self._close_window()
+        progress, game, frames = self.progress, self.config.game, None
+        snapshot = self._snapshot()
+        # Counted in steps, not seconds, so which marks are scored does not depend on the machine's load.
+        affordable = progress.evaluated_steps < EVALUATION_SHARE * progress.step / game.envs
+        if affordable or progress.step >= self.timeline.steps:
+            self.telemetry.enter("evaluating")
+            judged = game.model_copy(update={"envs": self.config.eval_episodes})
+            trainer, halted = self.trainer, self.link.halted.is_set
+            result = evaluate(
+                self.config, snapshot[0], judged, EVALUATION_SEED, trainer.compiler, trainer.device, halted
+            )
+            self.telemetry.enter("training")
+            if result is None:
+                return
+            # An emulator's step costs the same for each env, where a batched game's costs about the same for all.
+            cost = result.steps if trainer.game.on_device else int(result.episodes["length"].sum()) * 10 // game.envs
+            progress.evaluated_steps += cost
+            progress.scores.append((progress.step, float(result.episodes["score"].mean())))
+            self.journal.add_evaluation(progress.step, game.id, EVALUATION_SEED, result.episodes)
+            frames = result.frames
+        if frames := frames or self.trainer.window.clip():
+            self.journal.add_replay(progress.step, frames)
+        progress.marks.append(progress.step)
+        self._commit(snapshot)
+
+    def _snapshot(self) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
+        began = time.perf_counter()
+        state, bulk = self.trainer.snapshot()
+        for name, array in state.items():
+            if array.dtype.kind == "f" and not np.isfinite(array).all():
+                raise self._diverged(name)
+        self.unlogged_seconds += time.perf_counter() - began
+        return state, bulk
+
+    def _commit(self, snapshot: tuple[dict[str, np.ndarray], dict[str, np.ndarray]] | None = None) -> None:
+        checkpoint = Checkpoint(copy.deepcopy(self.progress), *(snapshot or self._snapshot()))
+        began = time.perf_counter()
+        self.journal.commit(checkpoint)
+        self.unlogged_seconds += time.perf_counter() - began
+        self.committed_step = self.progress.step
