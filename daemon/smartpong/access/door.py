@@ -4,10 +4,11 @@ import json
 import time
 from typing import TYPE_CHECKING, Any, Protocol
 
+from smartpong.access.judging import Judging
 from smartpong.access.launch import connect, launch, submit
 from smartpong.core.errors import NoDaemon, SmartPongError
 from smartpong.core.home import Home
-from smartpong.protocol.client import Client
+from smartpong.protocol.client import Client, train_request
 from smartpong.protocol.wire import PROTOCOL, Message, encode
 
 if TYPE_CHECKING:
@@ -22,15 +23,21 @@ class Source(Protocol):
 
 
 class Door:
-    """`ls` also says whether the daemon is `online`, and gives an `epoch` that changes when `since` means nothing."""
+    """The daemon's requests, and three for the dashboard that run on the home's machine: presets, start and judge.
+
+    `ls` also says whether the daemon is `online`, and gives an `epoch` that changes when `since` loses its meaning.
+    """
 
     def __init__(self, home: Home) -> None:
         self.home = home
         self.client: Client | None = None
         self.archive: Archive | None = None
-        self.epoch = 0.0
+        self.epoch = time.time()
+        self.judging: dict[str, Judging] = {}
 
     def request(self, op: str, **arguments: Any) -> Message:
+        if op in ("presets", "start", "judge"):
+            return getattr(self, f"_{op}")(**arguments)
         if self.client is None and (client := connect(self.home)):
             self._switch(client)
         if self.client:
@@ -41,6 +48,25 @@ class Door:
                 if op not in STORED:
                     raise
         return self._label(op, self._alone(op, arguments))
+
+    def _presets(self) -> Message:
+        from smartpong.config.sources import preset_summaries
+
+        return {"presets": preset_summaries()}
+
+    def _start(self, config: str, overrides: dict[str, Any]) -> Message:
+        client, runs = submit(self.home, train_request([config], overrides))
+        client.close()
+        return {"runs": runs}
+
+    def _judge(self, run: str, step: int | None) -> Message:
+        """Starts an evaluation, and answers with nothing until it is asked after the end."""
+        if run not in self.judging:
+            self.judging[run] = Judging(self.home, run, step)
+        if not self.judging[run].done:
+            return {}
+        verdict = self.judging.pop(run).result()
+        return self.request("replay", run=run, step=0) | verdict
 
     def _switch(self, client: Client | None) -> None:
         if self.client:
@@ -67,11 +93,6 @@ class Door:
             return json.loads(encode(getattr(self._stored(), op)(**arguments)))
         if op == "status":
             raise NoDaemon("No daemon is running.")
-        if op == "train":
-            flags = {name: arguments.pop(name) for name in ("paused", "once") if name in arguments}
-            client, runs = submit(self.home, arguments, **flags)
-            self._switch(client)
-            return {"runs": runs}
         for run in arguments.get("runs") or [arguments["run"]]:
             self._stored().find(run)
 

@@ -1,5 +1,6 @@
 """A home on another machine, reached through the user's own ssh. No port is opened."""
 
+import json
 import subprocess
 import sys
 import tempfile
@@ -16,12 +17,9 @@ RETRY_SECONDS = 3
 
 def bridge(door: Door) -> None:
     """The far end: answers the requests on stdin, with or without a daemon."""
-    from smartpong.protocol.requests import parse
-
     for line in sys.stdin.buffer:
         try:
-            op, arguments = parse(line)
-            answer = {"ok": True} | door.request(op, **arguments)
+            answer = {"ok": True} | door.request(**json.loads(line))
         except SmartPongError as error:
             answer = {"ok": False, "error": str(error)}
         sys.stdout.buffer.write(encode(answer))

@@ -12,9 +12,8 @@ def open_dashboard(
 ) -> None:
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise SmartPongError("The dashboard needs a terminal. Over ssh add -t; in a script use `smartpong ls`.")
-    from smartpong_tui.app import Dashboard
-
     from smartpong.access.remote import Remote
+    from smartpong_tui.app import Dashboard
 
     source: Source = Remote(host, remote_command) if host else Door(Home())
     ascii_only = ascii_only or not sys.stdout.encoding.lower().startswith("utf")

@@ -27,6 +27,7 @@ class Axis(NamedTuple):
 class GameConfig(Model):
     implementation: ClassVar[str]  # "module:Class", built with (config, seed, device, compiler)
     summary: ClassVar[str]
+    levels: ClassVar[tuple[tuple[float, str], ...]] = ()  # known scores, for charts
     nature: ClassVar[str] = ""  # said beside every figure, to tell a replica from the real thing
 
     id: str
@@ -91,6 +92,7 @@ class PongConfig(GameConfig):
     implementation = "smartpong.games.pong:Pong"
     summary = "A replica of Atari Pong in torch, equal to the emulator on every frame."
     nature = "replica"
+    levels = ((-20.7, "random"), (14.6, "human"))
 
     id: str = "pong"
     observation: Annotated[

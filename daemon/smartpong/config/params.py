@@ -1,5 +1,6 @@
 """The declared parameters, listed for people and looked up by key."""
 
+import functools
 import json
 from collections.abc import Iterable
 from typing import Literal, NamedTuple, get_args, get_origin
@@ -18,6 +19,8 @@ class Parameter(NamedTuple):
     typical: str
     live: bool
     help: str
+    limits: tuple[float | None, float | None]
+    typical_limits: tuple[float, float] | None
 
 
 def as_text(value: object) -> str:
@@ -33,6 +36,7 @@ def as_text(value: object) -> str:
     return value if isinstance(value, str) else json.dumps(value)
 
 
+@functools.cache
 def parameters(model: type[Model], prefix: str = "") -> list[Parameter]:
     found = []
     for name, field in model.model_fields.items():
@@ -40,7 +44,8 @@ def parameters(model: type[Model], prefix: str = "") -> list[Parameter]:
             choices = get_args(field.annotation) if get_origin(field.annotation) is Literal else ()
             allowed = ", ".join(map(as_text, (True, False) if field.annotation is bool else choices)) or param.range
             typical = " to ".join(map(as_text, param.typical or ()))
-            found.append(Parameter(prefix + name, as_text(field.default), allowed, typical, param.live, param.help))
+            texts = (prefix + name, as_text(field.default), allowed, typical)
+            found.append(Parameter(*texts, param.live, param.help, (param.low, param.high), param.typical))
     return found
 
 

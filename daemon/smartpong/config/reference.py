@@ -41,7 +41,7 @@ def markdown() -> str:
     for one in chapters():
         lines += [f"## {one.title}\n", f"{one.summary}\n", "| Key | Default | Range | Typical | Live | What it does |"]
         lines.append("|---" * 6 + "|")
-        for key, default, allowed, typical, live, text in one.parameters:
+        for key, default, allowed, typical, live, text, *_ in one.parameters:
             shown = f"`{default}`" if default else ""
             lines.append(f"| `{key}` | {shown} | {allowed} | {typical} | {'yes' if live else ''} | {text} |")
         lines.append("")

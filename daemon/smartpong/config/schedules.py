@@ -31,8 +31,11 @@ class Linear(Model):
     def extremes(self) -> tuple[float, ...]:
         return self.start, self.end
 
+    def length(self, span: int) -> float:
+        return max(1.0, self.steps or span * (self.fraction or 1))
+
     def at(self, elapsed: int, span: int) -> float:
-        progress = min(1.0, elapsed / max(1.0, self.steps or span * (self.fraction or 1)))
+        progress = min(1.0, elapsed / self.length(span))
         return self.start * (1 - progress) + self.end * progress
 
 
@@ -82,6 +85,16 @@ def dump_schedule(value: Schedule) -> float | dict[str, float]:
 def value_at(schedule: Schedule, elapsed: int, span: int) -> float:
     """The value `elapsed` steps after the schedule began, when the run then had `span` steps left."""
     return schedule.at(elapsed, span) if isinstance(schedule, Model) else schedule
+
+
+def continued(schedule: Schedule, elapsed: int, span: int) -> Schedule:
+    """The schedule that, begun `elapsed` steps into this one, gives the same values from there on."""
+    now = value_at(schedule, elapsed, span)
+    if isinstance(schedule, InverseTime):
+        return InverseTime(start=now, decrease=schedule.decrease / (1 + elapsed * schedule.decrease))
+    if isinstance(schedule, Linear) and (left := round(schedule.length(span)) - elapsed) > 0:
+        return Linear(start=now, end=schedule.end, steps=None if left == span - elapsed else left)
+    return now
 
 
 Scheduled = Annotated[Schedule, PlainValidator(parse_schedule), PlainSerializer(dump_schedule)]

@@ -16,13 +16,13 @@ def parse_count(value: object) -> int:
     return int(count)
 
 
-def compact(number: float) -> str:
-    """Three figures and a suffix: 30M, 1.25k, 0.003."""
-    rounded = float(f"{number:.3g}")
+def compact(number: float, figures: int = 3) -> str:
+    """A few figures and a suffix: 30M, 1.25k, 0.003."""
+    rounded = float(f"{number:.{figures}g}")
     for size, suffix in ((1e9, "B"), (1e6, "M"), (1e3, "k")):
         if abs(rounded) >= size:
-            return f"{rounded / size:g}{suffix}"
-    return f"{rounded:g}"
+            return f"{rounded / size:.10g}{suffix}"
+    return f"{rounded:.10g}".replace("e-0", "e-")
 
 
 def duration(seconds: float) -> str:

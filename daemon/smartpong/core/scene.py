@@ -1,7 +1,12 @@
 """What is on a game's screen, said once for everything that draws it."""
 
+import base64
 import json
-from typing import Any, NamedTuple, Self
+import zlib
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
+
+if TYPE_CHECKING:
+    import numpy as np
 
 
 class Box(NamedTuple):
@@ -30,6 +35,18 @@ class Scene(NamedTuple):
     background: str
     boxes: list[Box]
     labels: list[Label]
+    image: str = ""  # under the boxes: width x height RGB bytes, deflated and in base 64
+
+    @classmethod
+    def of_pixels(cls, rgb: bytes, width: int, height: int, aspect: float) -> Self:
+        return cls(width, height, aspect, "#000000", [], [], base64.b64encode(zlib.compress(rgb, 1)).decode())
+
+    def pixels(self) -> "np.ndarray | None":
+        """(height, width, 3)"""
+        import numpy as np
+
+        rgb = zlib.decompress(base64.b64decode(self.image)) if self.image else None
+        return np.frombuffer(rgb, np.uint8).reshape(self.height, self.width, 3) if rgb else None
 
     def to_json(self) -> str:
         return json.dumps(self._asdict(), separators=(",", ":"))

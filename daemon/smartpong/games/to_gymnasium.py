@@ -23,7 +23,7 @@ Info = dict[str, Any]
 class BatchEnv(VectorEnv[Any, Any, Any]):
     """Takes the game's parameters as keywords. `compile=True` costs some seconds at first, and is far faster."""
 
-    metadata = {"autoreset_mode": AutoresetMode.NEXT_STEP, "render_modes": RENDER_MODES}  # noqa: RUF012
+    metadata = {"autoreset_mode": AutoresetMode.NEXT_STEP, "render_modes": RENDER_MODES}
 
     def __init__(
         self, game: str, num_envs: int = 1, render_mode: str | None = None, compile: bool = False, **settings: Any
@@ -73,7 +73,7 @@ class BatchEnv(VectorEnv[Any, Any, Any]):
 
 
 class SingleEnv(gymnasium.Env[np.ndarray, int]):
-    metadata = {"render_modes": RENDER_MODES, "render_fps": 15}  # noqa: RUF012
+    metadata = {"render_modes": RENDER_MODES, "render_fps": 15}
 
     def __init__(self, game: str, render_mode: str | None = None, **settings: Any) -> None:
         self.batch, self.render_mode = BatchEnv(game, 1, render_mode, **settings), render_mode

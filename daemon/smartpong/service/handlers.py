@@ -51,7 +51,7 @@ class Handlers:
         return {"protocol": PROTOCOL, "version": version, "pid": os.getpid()}
 
     async def on_status(self) -> Message:
-        memory = psutil.virtual_memory()
+        memory, disk = psutil.virtual_memory(), shutil.disk_usage(self.books.home.path)
         return {
             "home": str(self.books.home.path),
             "runs": Counter(run.status for run in self.books.runs.values()),
@@ -59,7 +59,8 @@ class Handlers:
             "cpu_load": psutil.cpu_percent(),
             "memory_used": memory.total - memory.available,
             "memory": memory.total,
-            "disk_free": shutil.disk_usage(self.books.home.path).free,
+            "disk_free": disk.free,
+            "disk": disk.total,
             "gpus": gpus.loads(),
         }
 

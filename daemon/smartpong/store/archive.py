@@ -13,6 +13,7 @@ import numpy as np
 
 from smartpong.config.params import as_text, run_parameters
 from smartpong.config.registry import game_label
+from smartpong.config.schedules import dump_schedule
 from smartpong.config.timeline import Timeline
 from smartpong.core.errors import SmartPongError, unknown
 from smartpong.core.home import Home
@@ -110,11 +111,13 @@ class Archive:
         return Timeline(run.settings, as_edits(self.events(run)))
 
     def summary(self, run: Run) -> Answer:
-        row = {name: getattr(run, name) for name in LISTED} | {"game_label": game_label(run.game)}
+        row = {name: getattr(run, name) for name in LISTED} | {"game_label": game_label(run.game), "recipe": run.recipe}
         if activity := self.activity.get(run.run_id):
             return row | {name: value for name, value in vars(activity).items() if name != "tail"}
         speed = run.step / run.seconds if run.seconds else None
-        return row | {"pid": None, "phase": None, "steps_per_s": speed, "pace": None, "estimate": None}
+        waiting = run.status in (Status.QUEUED, Status.PAUSED)
+        pace = self.timeline(run).at(run.step)["pace"] if waiting else None
+        return row | {"pid": None, "phase": None, "steps_per_s": speed, "pace": pace, "estimate": None}
 
     def ls(self, since: int = 0) -> Answer:
         """The runs that changed after version `since`, oldest first."""
@@ -130,15 +133,14 @@ class Archive:
         config, timeline, events = found.settings, self.timeline(found), self.events(found)
         # An edit counts as made from when it is accepted, though the run may not have reported its step yet.
         step = max([found.step, *(edit.made_at for edit in standing_edits(events))])
-        current = timeline.at(step)
-        parameters = [
-            parameter._asdict()
-            | {
-                "value": as_text(timeline.setting(parameter.key, step)),
-                "now": current.get(parameter.key),
-            }
-            for parameter in run_parameters(type(config.game), type(config.agent))
-        ]
+        current, parameters = timeline.at(step), []
+        for parameter in run_parameters(type(config.game), type(config.agent)):
+            key, segment = parameter.key, None
+            if parameter.live:
+                begin, end, schedule = timeline.segment(key, step)
+                segment = begin, end, dump_schedule(schedule)
+            state = {"value": as_text(timeline.setting(key, step)), "now": current.get(key), "segment": segment}
+            parameters.append(parameter._asdict() | state)
         return self.summary(found) | {
             "config": json.loads(found.config),
             "parameters": parameters,
@@ -172,7 +174,7 @@ class Archive:
             for step, label in marks
             if len(clock) and (found.fork_step or 0) <= step <= clock[-1, 0]
         ]
-        return {"names": known, "series": series, "marks": placed}
+        return {"names": known, "series": series, "marks": placed, "levels": found.settings.game.levels}
 
     def replay(self, run: str, step: int | None = None) -> Answer:
         """The kept game nearest to `step`, or the latest."""

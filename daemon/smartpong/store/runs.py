@@ -1,5 +1,6 @@
 """The `runs` and `events` tables, which the supervisor writes."""
 
+import hashlib
 import json
 import secrets
 import shutil
@@ -57,6 +58,17 @@ class Run:
     @cached_property
     def settings(self) -> RunConfig:
         return build(json.loads(self.config))
+
+    @cached_property
+    def recipe(self) -> str:
+        """Equal for runs that differ only in their seed, name or pace."""
+        table = json.loads(self.config) | {
+            "seed": None,
+            "name": None,
+            "pace": None,
+            "fork": self.parent and self.run_id,
+        }
+        return hashlib.sha256(json.dumps(table).encode()).hexdigest()[:12]
 
 
 @dataclass(kw_only=True)

@@ -1,0 +1,49 @@
+"""The charted runs side by side, with only the parameters in which they differ."""
+
+from smartpong.core import listing
+from smartpong.core.numbers import duration
+from smartpong.protocol.wire import Message
+from smartpong_tui.widgets.grid import Cell, Column, Grid
+
+LABEL_WIDTH, RUN_WIDTH = 18, 11
+
+
+class Comparison(Grid):
+    shown: dict[str, tuple[int, Message]] = {}
+    first = 0  # the first run on screen, when not all fit
+
+    async def fetch(self) -> None:
+        shown = {}
+        for run_id in (run["run_id"] for run in self.state.charted()):
+            revision, known = self.state.revisions[run_id], self.shown.get(run_id)
+            fresh = known and known[0] == revision
+            shown[run_id] = known if known and fresh else (revision, await self.dashboard.feed.ask("show", run=run_id))
+        self.shown = shown
+        self.show()
+
+    def show(self) -> None:
+        runs = [run for _, run in self.shown.values()]
+        settings = [
+            {"agent": run["agent"], "game": run["game_label"]} | {one["key"]: one["value"] for one in run["parameters"]}
+            for run in runs
+        ]
+        rows: list[list[Cell]] = [
+            ["id", *(run["run_id"] for run in runs)],
+            [("score", "bold"), *((listing.score(run), "bold") for run in runs)],
+            ["training time", *(duration(run["seconds"]) for run in runs)],
+            ["steps/s", *map(listing.speed, runs)],
+        ]
+        for key in dict.fromkeys(key for values in settings for key in values if key != "name"):
+            if len({values[key] for values in settings if key in values}) > 1:
+                rows.append([key, *(values.get(key, "") for values in settings)])
+        fit = max(1, (self.size.width - LABEL_WIDTH) // (RUN_WIDTH + 1))
+        self.first = max(0, min(self.first, len(runs) - fit))
+        chosen = slice(self.first, self.first + fit)
+        width = max(RUN_WIDTH, min(30, (self.size.width - LABEL_WIDTH) // max(1, len(runs[chosen])) - 1))
+        columns = [Column("", LABEL_WIDTH), *(Column(run["name"], width) for run in runs[chosen])]
+        empty = "Pin runs with v to compare them with the selected one."
+        self.present(
+            columns, len(rows) * (len(runs) > 1), lambda place: [rows[place][0], *rows[place][1:][chosen]], empty
+        )
+        self.retitle("What differs")
+        self.retitle(f"left and right show the other {len(runs) - fit}" if len(runs) > fit else "", subtitle=True)

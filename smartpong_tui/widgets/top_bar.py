@@ -1,0 +1,55 @@
+"""The first line: the views, and the state of the daemon and its machine."""
+
+from textual import events
+from textual.content import Content
+
+from smartpong.core.status import Status
+from smartpong_tui.widgets.base import Panel
+
+VIEWS = ("watch", "params", "metrics", "replays", "compare", "health")
+
+
+class TopBar(Panel):
+    line = Content()
+
+    def _news(self) -> tuple[str, str]:
+        state = self.state
+        if state.trouble:
+            return "reconnecting", "bold $text-error"
+        if not state.online:
+            return ("" if state.online is None else "no daemon"), "bold $text-warning"
+        if any(run["pace"] and run["status"] == Status.RUNNING for run in state.runs.values()):
+            return "paced: g lifts", "bold $text-warning"
+        return "read-only" if self.dashboard.read_only else "connected", "$text-success"
+
+    def show(self) -> None:
+        tabs = [
+            (f" {number} {view.title()} ", "bold reverse" if view == self.screen.name else "")
+            for number, view in enumerate(VIEWS, 1)
+        ]
+        left, right = Content.assemble(*tabs), Content.assemble(self._news(), " ")
+        extras = [Content.assemble(("SmartPong", "bold"), " ", (self.dashboard.place, "dim"), "  ")]
+        if (machine := self.state.machine) and self.state.busy:
+            loads = [f"CPU {machine['cpu_load']:3.0f}%", *(f"GPU {gpu['load']:3.0f}%" for gpu in machine["gpus"][:4])]
+            extras.insert(0, Content("  ".join([*loads, ""])))
+        for extra in extras:
+            if left.cell_length + extra.cell_length + right.cell_length < self.size.width:
+                right = extra + right
+        line = left + " " * max(1, self.size.width - left.cell_length - right.cell_length) + right
+        if not line.is_same(self.line):
+            self.line = line
+            self.refresh()
+
+    def render(self) -> Content:
+        return self.line
+
+    def on_resize(self) -> None:
+        self.show()
+
+    def on_click(self, event: events.Click) -> None:
+        edge = 0
+        for view in VIEWS:
+            edge += len(view) + 4
+            if event.x < edge:
+                self.dashboard.action_view(view)
+                return
