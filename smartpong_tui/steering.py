@@ -87,7 +87,8 @@ class Steering:
     async def fork(self, run: Message) -> None:
         step = self._moment(run)
         default = "its middle checkpoint" if run["status"] == Status.FINISHED else "its latest checkpoint"
-        note = f"Branch {run['name']} from {default if step is None else f'step {compact(step)}'}, with changes such as gamma=0.9:"
+        origin = default if step is None else f"step {compact(step)}"
+        note = f"Branch {run['name']} from {origin}, with changes such as gamma=0.9:"
         self.app.push_screen(
             Prompt("Fork", note, lambda text: self._fork(run, split_assignments(words_of(text)), step))
         )
@@ -109,7 +110,8 @@ class Steering:
         while (answer := await self.request("judge", run=run_id, step=step)) and "mean" not in answer:
             await asyncio.sleep(JUDGE_POLL)
         if answer:
-            verdict = f"{run['name']} scores {answer['score']:.1f} over {len(answer['scores'])} games of {answer['game_label']}."
+            games = f"{len(answer['scores'])} games of {answer['game_label']}"
+            verdict = f"{run['name']} scores {answer['score']:.1f} over {games}."
             self.app.notify(verdict, markup=False, timeout=15)
             if self.app.state.selected_id == run_id and self.app.view.query(Replay):
                 self.app.view.query(Replay).last().exhibit(run_id, answer)

@@ -9,13 +9,13 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Horizontal, Vertical
 from textual.screen import Screen
-from textual.widgets import Footer
 
 from smartpong_tui.screens.dialogs import Pick
 from smartpong_tui.widgets.base import Panel
 from smartpong_tui.widgets.chart import Chart
 from smartpong_tui.widgets.comparison import Comparison
 from smartpong_tui.widgets.health import Health
+from smartpong_tui.widgets.key_bar import KeyBar
 from smartpong_tui.widgets.metric_grid import MetricGrid
 from smartpong_tui.widgets.parameters import ParameterEditor, ParameterList
 from smartpong_tui.widgets.replay import Replay
@@ -70,7 +70,7 @@ class View(Screen[None]):
         yield from (TopBar(), RunList())
         with Horizontal(id="body"):
             yield from self.body()
-        yield Footer(show_command_palette=False, compact=True)
+        yield KeyBar()
 
     def panels(self) -> list[Panel]:
         return [panel for panel in self.query(Panel) if panel.is_mounted and panel.size.area]

@@ -84,7 +84,7 @@ class Chart(Canvas):
             colour, name = self.state.colours[run["run_id"]], run["name"]
             if len(members) > 1:
                 x = np.unique(np.concatenate([curve[0] for _, curve in members]))
-                values = np.array([np.interp(x, *curve, left=np.nan, right=np.nan) for _, curve in members])
+                values = np.array([np.interp(x, xs, ys, left=np.nan, right=np.nan) for _, (xs, ys) in members])
                 y, name = np.nanmean(values, 0), f"{name} x{len(members)}"
                 band = Trace(x, np.nanmin(values, 0), self.faded(colour, 0.4), "band", upper=np.nanmax(values, 0))
                 plot.traces.insert(0, band)

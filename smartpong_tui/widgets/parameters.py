@@ -13,7 +13,7 @@ from smartpong.protocol.wire import Message
 from smartpong_tui import editing
 from smartpong_tui.widgets.grid import Cell, Column, Grid
 
-COLUMNS = (Column("", 1), Column("parameter", 15), Column("value", 9, grow=28), Column("now", 8, right=True))
+COLUMNS = (Column("", 1), Column("parameter", 15, grow=1), Column("value", 9, grow=32), Column("now", 8, right=True))
 HISTORY = 4
 
 

@@ -2,6 +2,7 @@
 
 import json
 import time
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
 from smartpong.access.judging import Judging
@@ -38,6 +39,8 @@ class Door:
     def request(self, op: str, **arguments: Any) -> Message:
         if op in ("presets", "start", "judge"):
             return getattr(self, f"_{op}")(**arguments)
+        if op in STARTERS:
+            arguments["folder"] = str(Path.cwd())
         if self.client is None and (client := connect(self.home)):
             self._switch(client)
         if self.client:
@@ -96,10 +99,14 @@ class Door:
         for run in arguments.get("runs") or [arguments["run"]]:
             self._stored().find(run)
 
+        if op in STARTERS:
+            self._switch(launch(self.home)[0])
+            return self.request(op, **arguments)
+
         from smartpong.service.daemon import answer_alone
 
         answer = answer_alone(self.home, {"op": op, **arguments})
         if not answer.pop("ok"):
             raise SmartPongError(answer["error"])
-        self._switch(launch(self.home)[0] if op in STARTERS else None)
+        self._switch(None)
         return answer

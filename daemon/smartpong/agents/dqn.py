@@ -16,7 +16,7 @@ class DQN(NeuralAgent[DQNConfig]):
     def __init__(self, config: DQNConfig, setup: Setup) -> None:
         super().__init__(config, setup)
         self.target = self.weights.clone()
-        self.memory = ReplayMemory(config.memory_rows(setup.game), setup.observation, config.n_step)
+        self.memory = ReplayMemory(config.memory_rows(setup.game), setup.observation, config.n_step, setup.game.stack)
         self.warmup_rows = max(config.warmup // setup.game.envs, config.n_step)
         self.chances = setup.noise.uniform(config.updates, 2, config.batch)
         self.act = setup.compile(self.act)  # type: ignore[method-assign]
@@ -58,6 +58,9 @@ class DQN(NeuralAgent[DQNConfig]):
         norm = self.optimizer.step(gradient, due=self.memory.written > self.warmup_rows)
         self.target.copy_(torch.where(self.optimizer.count % self.config.target_every == 0, self.weights, self.target))
         return metrics | {"grad_norm": norm}
+
+    def cut(self) -> None:
+        self.memory.cut()
 
     def state(self) -> dict[str, Tensor]:
         return super().state() | {"target": self.target}

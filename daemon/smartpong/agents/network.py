@@ -42,7 +42,7 @@ class Network:
     def _draw(self, shape: tuple[int, ...], gain: float, generator: torch.Generator) -> Tensor:
         weight = torch.empty(shape)
         if self.config.init == "orthogonal":
-            return init.orthogonal_(weight, gain, generator=generator)  # type: ignore[arg-type]
+            return init.orthogonal_(weight, gain, generator=generator)
         if self.config.init == "xavier":
             return init.xavier_normal_(weight, generator=generator)
         return init.kaiming_normal_(weight, nonlinearity="relu", generator=generator)
@@ -54,7 +54,7 @@ class Network:
 
     def _activations(self, named: dict[str, Tensor], observation: Tensor) -> Iterator[Tensor]:
         """The input, then each hidden layer: (batch, units) or (batch, channels, height, width)."""
-        hidden = self.features(observation).float()
+        hidden = self.features(observation).float() * self.config.input_scale
         yield hidden
         for layer in range(self.depth):
             weight = named[f"{layer}.weight"].to(self.dtype)
@@ -65,7 +65,7 @@ class Network:
             hidden = hidden.float().movedim(1, -1) + named[f"{layer}.bias"]
             if self.config.layer_norm:
                 hidden = normalise(hidden) * named[f"{layer}.norm.weight"] + named[f"{layer}.norm.bias"]
-            hidden = ACTIVATIONS[self.config.activation](hidden).movedim(-1, 1)  # type: ignore[operator]
+            hidden = ACTIVATIONS[self.config.activation](hidden).movedim(-1, 1)
             yield hidden
 
     def __call__(self, weights: Tensor, observation: Tensor) -> Tensor:

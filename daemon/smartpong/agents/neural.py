@@ -72,7 +72,9 @@ class MinibatchAgent(NeuralAgent[M]):
         """Gradient steps on the rollout and `extras`, each (steps, envs). The metrics are the last step's."""
         fields = {"observation": rollout.observation, "action": rollout.action, "valid": rollout.valid}
         samples = {name: tensor.flatten(0, 1) for name, tensor in (fields | extras).items()}
-        minibatches = [rows for order in self.orders for rows in order.chunk(self.config.minibatches)]
+        minibatches: list[Tensor | None] = [
+            rows for order in self.orders for rows in order.chunk(self.config.minibatches)
+        ]
         return [self.descend(samples, rows) for rows in minibatches or [None] * self.config.epochs][-1]
 
     def _descend(self, samples: Batch, rows: Tensor | None) -> Metrics:

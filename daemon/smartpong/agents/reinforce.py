@@ -61,6 +61,9 @@ class Reinforce(NeuralAgent[ReinforceConfig]):
         self.counts.copy_(torch.where(due, 0, counts))
         return metrics | {"grad_norm": norm}
 
+    def cut(self) -> None:
+        self.waiting["stop"][-1] = 1
+
     def state(self) -> dict[str, Tensor]:
         return super().state() | {"gradient_sum": self.gradient_sum, "counts": self.counts}
 

@@ -1,5 +1,6 @@
 """The command that judges a checkpoint."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -36,7 +37,7 @@ def evaluate(
         raise typer.BadParameter("Give --step or --best, not both.")
     home = Home()
     found = Archive(home).find(run)
-    game = judged_game(found.settings, on)
+    game = judged_game(found.settings, on, Path.cwd())
     checkpoint = checkpoints.fetch(home, found.run_id, step, best=best)
     step, label = checkpoint.progress.step, game_label(game.id)
 

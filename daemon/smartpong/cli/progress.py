@@ -14,7 +14,7 @@ from smartpong.protocol.client import Client
 from smartpong.protocol.wire import Message
 
 if TYPE_CHECKING:
-    from rich.progress import Progress
+    from rich.progress import Progress, TaskID
 
 LOG_SECONDS = 10
 
@@ -45,7 +45,8 @@ def outcome(run: Message) -> str:
 
 def follow(client: Client, runs: list[str]) -> None:
     """Waits for the runs, and exits non-zero if one meets a fault."""
-    tasks, logged = {}, {}
+    tasks: dict[str, TaskID] = {}
+    logged: dict[str, float] = {}
 
     def show(run: Message) -> None:
         run_id, state = run["run_id"], listing.state(run)

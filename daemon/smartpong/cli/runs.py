@@ -39,12 +39,13 @@ def show(run: Run, as_json: AsJson = False) -> None:
     if as_json:
         print_json(shown)
         return
+    trained = f"{duration(shown['seconds'])} of training"
     facts = {
         "run": f"{shown['run_id']} {shown['name']}",
         "status": listing.state(shown),
         "error": shown["error"],
         "learner": f"{shown['agent']} on {shown['game_label']}, {shown['device']}",
-        "steps": f"{listing.progress(shown)} in {duration(shown['seconds'])} of training, {listing.speed(shown)} a second",
+        "steps": f"{listing.progress(shown)} in {trained}, {listing.speed(shown)} a second",
         "score": listing.score(shown),
         "fork of": shown["parent"] and f"{shown['parent']} at step {shown['fork_step']}",
         "checkpoints": " ".join(map(str, shown["checkpoints"])),

@@ -6,7 +6,7 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import BeforeValidator, Field
 
-from smartpong.config.base import Count, Counts, Model, Param, parse_inline, parse_list
+from smartpong.config.base import Count, Counts, Model, Number, Param, parse_inline, parse_list
 from smartpong.config.games import Axis, GameConfig
 from smartpong.config.schedules import Linear, Scheduled
 from smartpong.core.errors import SmartPongError, unknown
@@ -68,7 +68,9 @@ class AgentConfig(Model):
 
     def memory_bytes(self, game: GameConfig) -> int:
         """A low estimate of the memory that training needs."""
-        return game.envs * self.rollout * (2 * game.stored_bytes + 8 * len(game.action_names) + 100)
+        return (
+            game.envs * self.rollout * (2 * max(1, game.stack) * game.stored_bytes + 8 * len(game.action_names) + 100)
+        )
 
 
 class RandomConfig(AgentConfig):
@@ -95,6 +97,16 @@ class NeuralConfig(AgentConfig):
         Field(min_length=1, max_length=32),
         Param("A cnn's layers, each [channels, kernel, stride]. More channels see more, and are slower.", 1, 1024),
     ] = ((16, 8, 4), (32, 4, 2))
+    input_scale: Annotated[
+        Number,
+        Param(
+            "Multiplies the input. More helps where it is nearly all zeros, as Pong's picture is.",
+            0,
+            1e3,
+            (1, 16),
+            open_low=True,
+        ),
+    ] = 1.0
     activation: Annotated[
         Literal["relu", "leaky-relu", "tanh"],
         Param("The hidden units. relu is fastest, leaky-relu cannot die, and tanh is bounded."),
@@ -176,10 +188,11 @@ class ReinforceConfig(NeuralConfig):
     summary = "Monte-Carlo policy gradient."
 
     id: str = "reinforce"
-    rollout: Rollout = 64
-    gamma: Gamma = 0.98
-    lr: Rate = Linear(start=1e-2, end=0)
-    entropy: Entropy = 0.01
+    rollout: Rollout = 32
+    gamma: Gamma = 0.985
+    lr: Rate = Linear(start=2.5e-3, end=0)
+    layer_norm: LayerNorm = True
+    entropy: Entropy = Linear(start=0.02, end=0)
     batch_episodes: Annotated[
         Count,
         Param(
@@ -267,8 +280,8 @@ class DQNConfig(NeuralConfig, ExplorationConfig):
         return super().layout(game), self.dueling
 
     def memory_rows(self, game: GameConfig) -> int:
-        """The memory's length in steps of all envs. The least holds one rollout and the steps that follow it."""
-        return max(self.memory // game.envs if self.replay else 0, self.rollout + self.n_step)
+        """The memory's length in steps of all envs. The least holds one rollout and the steps around it."""
+        return max(self.memory // game.envs if self.replay else 0, self.rollout + self.n_step + game.stack)
 
     def memory_bytes(self, game: GameConfig) -> int:
         return super().memory_bytes(game) + self.memory_rows(game) * game.envs * (game.stored_bytes + 20)

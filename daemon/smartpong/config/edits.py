@@ -1,16 +1,29 @@
 """Checks changes to a run that already exists."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from smartpong.config.params import full_key, live_keys
-from smartpong.config.run import RunConfig, build
+from smartpong.config.run import RunConfig, build, complete, moved
 from smartpong.config.sources import keys_of, override
 
 
-def changed(config: RunConfig, values: Mapping[str, Any]) -> tuple[RunConfig, dict[str, Any]]:
-    """The config with `values` laid over it, and those values by their full key, as they are stored."""
-    table = override(config.table(), values)
+def named_game(values: Mapping[str, Any]) -> str | None:
+    return next((str(values[key]).strip() for key in ("game.id", "game") if key in values), None)
+
+
+def changed(
+    config: RunConfig, values: Mapping[str, Any], folder: Path | None = None
+) -> tuple[RunConfig, dict[str, Any]]:
+    """The config with `values` laid over it, and those values by their full key, as they are stored.
+
+    With a `folder`, a new game, map or set of options is looked up there.
+    """
+    before = config.table()
+    table = override(moved(before, named_game(values) or config.game.id), values)
+    if folder and any(table["game"].get(key) != before["game"].get(key) for key in ("id", "map", "options")):
+        table = complete(table, folder)
     result = build(table)
     keys, listed_by = keys_of(table)
     stored, checked = result.table(), {}

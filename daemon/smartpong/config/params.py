@@ -25,6 +25,8 @@ class Parameter(NamedTuple):
 
 def as_text(value: object) -> str:
     """A value as it can be typed back."""
+    if value is None:
+        return "own"
     if isinstance(value, Linear) and value.fraction is None and value.steps is None:
         return f"{as_text(value.start)}..{as_text(value.end)}"
     if isinstance(value, Model):

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from smartpong.config.games.hosted import GymnasiumConfig
 from smartpong.config.params import Parameter, parameters
 from smartpong.config.registry import AGENTS, GAMES
 from smartpong.config.run import RunConfig
@@ -23,7 +24,7 @@ class Chapter(NamedTuple):
 
 def chapters() -> list[Chapter]:
     found = [Chapter("run", "Run", "The keys at the top of a config.", parameters(RunConfig))]
-    for kind, registry in (("game", GAMES), ("agent", AGENTS)):
+    for kind, registry in (("game", GAMES | {"gymnasium": GymnasiumConfig}), ("agent", AGENTS)):
         for name, model in registry.items():
             found.append(Chapter(name, f"{kind.title()} {name}", model.summary, parameters(model, f"{kind}.")))
     return found

@@ -1,16 +1,17 @@
 """The games and learners that a config can name."""
 
-from typing import TypeVar
+import re
 
-from smartpong.config import agents, games
-from smartpong.config.base import Model
-from smartpong.core.errors import unknown
+from smartpong.config import agents
+from smartpong.config.games import GameConfig, car, classic, hosted, pong, snake
+from smartpong.core.errors import SmartPongError, unknown
 
-M = TypeVar("M", bound=Model)
-
-GAMES: dict[str, type[games.GameConfig]] = {
-    "pong": games.PongConfig,
-    "ALE/Pong-v5": games.EmulatedPongConfig,
+GAMES: dict[str, type[GameConfig]] = {
+    "pong": pong.PongConfig,
+    "classic": classic.ClassicConfig,
+    "snake": snake.SnakeConfig,
+    "car": car.CarConfig,
+    "ALE/Pong-v5": pong.EmulatedPongConfig,
 }
 AGENTS: dict[str, type[agents.AgentConfig]] = {
     "ppo": agents.PPOConfig,
@@ -23,14 +24,30 @@ AGENTS: dict[str, type[agents.AgentConfig]] = {
 }
 
 
-def look_up(what: str, registry: dict[str, type[M]], given: object) -> tuple[str, type[M]]:
+def find_agent(given: object) -> tuple[str, type[agents.AgentConfig]]:
     """The id as it is registered, and its model. Letter case does not matter."""
-    for name, model in registry.items():
-        if name.lower() == str(given).strip().lower():
+    name = str(given).strip().lower()
+    if name not in AGENTS:
+        raise unknown("agent", str(given), AGENTS)
+    return name, AGENTS[name]
+
+
+def find_game(given: object) -> tuple[str, type[GameConfig]]:
+    """Like `find_agent`. Any other id with a version or a module is left for Gymnasium to find."""
+    text = str(given).strip()
+    for name, model in (GAMES | dict.fromkeys(pong.EMULATED_IDS, pong.EmulatedPongConfig)).items():
+        if name.lower() == text.lower():
             return name, model
-    raise unknown(what, str(given), registry)
+    if re.fullmatch(r"[\w./-]{1,100}-[vV]\d{1,9}|[\w.]{1,100}:[\w./-]{1,100}", text):
+        return text, hosted.GymnasiumConfig
+    raise SmartPongError(f"{unknown('game', text, GAMES)} A Gymnasium id has its version, as CartPole-v1 does.")
 
 
 def game_label(game_id: str) -> str:
-    nature = GAMES[game_id].nature if game_id in GAMES else ""
-    return f"{game_id} ({nature})" if nature else game_id
+    model = GAMES.get(game_id, pong.EmulatedPongConfig if game_id in pong.EMULATED_IDS else GameConfig)
+    return f"{game_id} ({model.nature})" if model.nature else game_id
+
+
+def runs_user_code(game_id: str) -> bool:
+    """Whether making the game imports a module that the id names."""
+    return ":" in game_id

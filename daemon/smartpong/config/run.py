@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, PlainSerializer, PlainValidator, SerializeAsAny, ValidationError
@@ -10,7 +11,8 @@ from pydantic import AfterValidator, BeforeValidator, PlainSerializer, PlainVali
 from smartpong.config.agents import AgentConfig
 from smartpong.config.base import Count, Model, Param
 from smartpong.config.games import GameConfig
-from smartpong.config.registry import AGENTS, GAMES, look_up
+from smartpong.config.games.hosted import GymnasiumConfig
+from smartpong.config.registry import AGENTS, GAMES, find_agent, find_game, runs_user_code
 from smartpong.config.schedules import Schedule, dump_schedule, parse_schedule
 from smartpong.core.errors import SmartPongError, unknown
 from smartpong.core.numbers import parse_count
@@ -78,6 +80,14 @@ class RunConfig(Model):
         """The agent steps in one iteration. Runs stop, and edits start, at its multiples."""
         return self.game.envs * self.agent.rollout
 
+    @property
+    def cores(self) -> int:
+        return self.threads + self.game.background_threads
+
+    def for_acting(self) -> "RunConfig":
+        """For a copy of the agent that only plays, and so needs no room for experience."""
+        return self.model_copy(update={"agent": self.agent.model_copy(update={"replay": False, "batch": 1})})
+
     def table(self) -> Table:
         return self.model_dump(mode="json")
 
@@ -100,7 +110,11 @@ def validate(model: type[M], values: Mapping[str, Any], prefix: str = "") -> M:
 
 
 def _unknown_key(model: type[Model], prefix: str, name: str) -> SmartPongError:
-    sections = {"game.": GAMES.values(), "agent.": AGENTS.values(), "": [RunConfig]}
+    sections: dict[str, Iterable[type[Model]]] = {
+        "game.": [*GAMES.values(), GymnasiumConfig],
+        "agent.": AGENTS.values(),
+        "": [RunConfig],
+    }
     for section, models in sections.items():
         if section != prefix and any(name in other.model_fields for other in models):
             place = f"under [{section[:-1]}]" if section else "at the top, before any [table]"
@@ -124,10 +138,29 @@ def section(table: Table, name: str) -> Table:
     return values
 
 
+def complete(table: Table, folder: Path) -> Table:
+    """Looks up what the game needs, such as a map file. Only for games that the user has just named."""
+    values = section(table, "game")
+    game_id, model = find_game(values.get("id", "pong"))
+    return table | {"game": model.complete(values | {"id": game_id}, folder)}
+
+
+def moved(table: Table, game_id: object) -> Table:
+    """A stored table on another game, which keeps its own frame skip, say, and takes over the keys that it shares."""
+    game_id, model = find_game(game_id)
+    if game_id.lower() == table["game"]["id"].lower():
+        return table
+    # A key is shared if both games have it from one declaration: Snake's size is not Pong's.
+    old = find_game(table["game"]["id"])[1].model_fields
+    shared = [name for name, field in model.model_fields.items() if name in old and old[name].metadata == field.metadata]
+    kept = {name: table["game"][name] for name in shared if name not in model.own_keys}
+    return table | {"game": kept | {"id": game_id}}
+
+
 def build(table: Table) -> RunConfig:
     game_values, agent_values = section(table, "game"), section(table, "agent")
-    game_id, game_model = look_up("game", GAMES, game_values.get("id", "pong"))
-    agent_id, agent_model = look_up("agent", AGENTS, agent_values.get("id", "ppo"))
+    game_id, game_model = find_game(game_values.get("id", "pong"))
+    agent_id, agent_model = find_agent(agent_values.get("id", "ppo"))
     game = validate(game_model, game_values | {"id": game_id}, "game.")
     agent = validate(agent_model, agent_values | {"id": agent_id}, "agent.")
     agent.check(game)
@@ -135,14 +168,14 @@ def build(table: Table) -> RunConfig:
     return config if config.name else config.model_copy(update={"name": f"{game_id}-{agent_id}"})
 
 
-def judged_game(config: RunConfig, game_id: str | None) -> GameConfig:
-    """The named game, seen and played as the run's own was."""
-    game_id, model = look_up("game", GAMES, game_id or config.game.judge)
-    shared = {name: value for name, value in config.game.model_dump().items() if name in model.model_fields}
-    if game_id != config.game.id:
-        # Another game is judged at its own standard difficulty, whatever the run trained on.
-        shared.pop("sticky", None)
-    game = validate(model, shared | {"id": game_id, "envs": 1}, "game.")
+def judged_game(config: RunConfig, named: str | None, folder: Path) -> GameConfig:
+    """The game that the user named, or the run's usual judge, seen and played as the run's own was."""
+    if named is None and runs_user_code(config.game.id):
+        raise SmartPongError(f"This run's game is Python code. If you trust it, name it: --on {config.game.id}")
+    table = moved(config.table(), named or config.game.judge)
+    if table["game"]["id"] != config.game.id or runs_user_code(config.game.id):
+        table = complete(table, folder)
+    game = validate(find_game(table["game"]["id"])[1], table["game"] | {"envs": 1}, "game.")
     if config.agent.layout(game) != config.agent.layout(config.game):
-        raise SmartPongError(f"An agent of {config.game.id} cannot play {game_id}: it sees or acts in another way.")
+        raise SmartPongError(f"An agent of {config.game.id} cannot play {game.id}: it sees or acts in another way.")
     return game

@@ -1,17 +1,17 @@
 """Where configs come from: presets and TOML files, with overrides laid on top."""
 
-import tomllib
 from collections.abc import Mapping
+from functools import reduce
 from importlib.resources import files
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from smartpong.config.files import read_toml
 from smartpong.config.params import full_key, run_parameters
-from smartpong.config.registry import AGENTS, GAMES, look_up
-from smartpong.config.run import RunConfig, Table, build, section
+from smartpong.config.registry import find_agent, find_game
+from smartpong.config.run import RunConfig, Table, build, complete, section
 from smartpong.core.errors import SmartPongError, unknown
 
-MAX_FILE_BYTES = 1_000_000
 MAX_RUNS = 1000
 MAX_DEPTH = 8
 PRESETS = Path(str(files("smartpong_presets")))
@@ -24,6 +24,7 @@ class Plan(NamedTuple):
     source: str
     cpu: Table
     cuda: Table
+    needs_gpu: bool = False  # it is listed in [cuda], so a CPU leaves it out
 
 
 def presets() -> dict[str, Path]:
@@ -53,19 +54,12 @@ def _locate(source: str, folder: Path) -> Path:
     raise unknown("preset or file", source, known, listed_by="smartpong presets")
 
 
-def _parse(path: Path) -> Table:
-    try:
-        if not path.is_file():
-            raise SmartPongError(f"{path} is not a file. Give a TOML file or a preset's name.")
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise SmartPongError(f"{path} is over the limit of {MAX_FILE_BYTES:,} bytes for a config.")
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except UnicodeDecodeError:
-        raise SmartPongError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise SmartPongError(f"{path} is not valid TOML: {error}.") from None
-    except OSError as error:
-        raise SmartPongError(f"{path} cannot be read: {error.strerror}.") from None
+def _anchored(table: Table, folder: Path) -> Table:
+    """A path in a file is relative to that file."""
+    game = table.get("game")
+    if isinstance(game, dict) and isinstance(game.get("map"), str) and game["map"]:
+        return table | {"game": game | {"map": str(folder / Path(game["map"]).expanduser())}}
+    return table
 
 
 def _expand(table: Table, source: str, folder: Path, depth: int) -> list[Plan]:
@@ -74,10 +68,14 @@ def _expand(table: Table, source: str, folder: Path, depth: int) -> list[Plan]:
     parent, entries, cuda = own.pop("extends", None), own.pop("runs", None), own.pop("cuda", {})
     if not isinstance(cuda, dict) or not isinstance(parent, str | None) or not isinstance(entries, list | None):
         raise SmartPongError(f"{source}: cuda must be a table, extends a preset or file, and runs a list.")
+    cuda = dict(cuda)
+    extras = cuda.pop("runs", [])
+    if not isinstance(extras, list) or (extras and not entries):
+        raise SmartPongError(f"{source}: cuda.runs must be a list, which adds to the file's own runs.")
     if entries == []:
         raise SmartPongError(f"{source}: runs is empty. List a run, or remove the key.")
     plans = []
-    for entry in entries or [{}]:
+    for place, entry in enumerate([*entries, *extras] if entries else [{}]):
         if not isinstance(entry, str | dict):
             raise SmartPongError(f"{source}: each of runs must be a preset, a file or a table.")
         entry = {"extends": entry} if isinstance(entry, str) else dict(entry)
@@ -85,8 +83,9 @@ def _expand(table: Table, source: str, folder: Path, depth: int) -> list[Plan]:
         if not isinstance(base, str | None) or not isinstance(entry_cuda, dict):
             raise SmartPongError(f"{source}: cuda must be a table, and extends a preset or file.")
         for below in read(base, folder, depth + 1) if base else [Plan(source, {}, {})]:
-            on_cuda = overlay(overlay(overlay(overlay(below.cuda, own), cuda), entry), entry_cuda)
-            plans.append(Plan(source, overlay(overlay(below.cpu, own), entry), on_cuda))
+            layers = [_anchored(layer, folder) for layer in (own, cuda, entry, entry_cuda)]
+            tables = reduce(overlay, layers[::2], below.cpu), reduce(overlay, layers, below.cuda)
+            plans.append(Plan(source, *tables, below.needs_gpu or place >= len(entries or [{}])))
         if len(plans) > MAX_RUNS:
             raise SmartPongError(f"{source} lists more than the limit of {MAX_RUNS} runs.")
     return plans
@@ -99,7 +98,7 @@ def read(source: str | Table, folder: Path, depth: int = 0) -> list[Plan]:
     if depth > MAX_DEPTH:
         raise SmartPongError(f"{source} extends itself, or lies more than {MAX_DEPTH} configs deep.")
     path = _locate(source, folder)
-    table = _parse(path)
+    table = read_toml(path)
     plans = _expand(table, source, path.parent, depth)
     if len(plans) > 1 or "name" in table or "runs" in table:
         return plans
@@ -109,8 +108,8 @@ def read(source: str | Table, folder: Path, depth: int = 0) -> list[Plan]:
 
 def keys_of(table: Table) -> tuple[list[str], str]:
     """The keys that a table may have, and the command that lists them."""
-    _, game = look_up("game", GAMES, section(table, "game").get("id", "pong"))
-    agent_id, agent = look_up("agent", AGENTS, section(table, "agent").get("id", "ppo"))
+    _, game = find_game(section(table, "game").get("id", "pong"))
+    agent_id, agent = find_agent(section(table, "agent").get("id", "ppo"))
     keys = ["game.id", "agent.id", *(parameter.key for parameter in run_parameters(game, agent))]
     return keys, f"smartpong params {agent_id}"
 
@@ -125,15 +124,17 @@ def override(table: Table, overrides: Mapping[str, Any]) -> Table:
     return table
 
 
-def resolve(plan: Plan, overrides: Mapping[str, Any], *, has_gpu: bool) -> RunConfig:
+def resolve(plan: Plan, overrides: Mapping[str, Any], folder: Path, *, has_gpu: bool) -> RunConfig | None:
     """The file, then its cuda tables if the run lands on a GPU, then the overrides."""
     try:
         # Both, so that a slip in a cuda table shows on a laptop too.
-        build(plan.cpu), build(plan.cuda)
+        build(complete(plan.cpu, folder)), build(complete(plan.cuda, folder))
     except SmartPongError as error:
         raise SmartPongError(f"{plan.source}: {error}") from None
     table = override(plan.cpu, overrides)
     device = str(table.get("device", "auto")).strip().lower()
     if device.startswith("cuda") or (device == "auto" and has_gpu):
         table = override(plan.cuda, overrides)
-    return build(table)
+    elif plan.needs_gpu:
+        return None
+    return build(complete(table, folder))

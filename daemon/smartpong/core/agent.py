@@ -70,6 +70,9 @@ class Agent(ABC):
         """Metrics that are too dear to take at every update."""
         return {}
 
+    def cut(self) -> None:  # noqa: B027
+        """Says that the games in progress are lost: the next rollout does not follow from the last."""
+
     def state(self) -> dict[str, Tensor]:
         """The live tensors that hold what was learned. Copying into them restores a checkpoint."""
         return {}

@@ -15,8 +15,8 @@ if TYPE_CHECKING:
 class Ledger(NamedTuple):
     """The game's own accounts, which learning never sees. Each is (envs,)."""
 
-    gain: Tensor  # this step's reward, never shaped or clipped
-    reward: Tensor  # this and the next two: totals of the episode so far
+    points: Tensor  # this step's addition to the score
+    reward: Tensor  # this and the next two: totals of the episode so far. The reward is never shaped or clipped
     score: Tensor
     length: Tensor
     truncated: Tensor
@@ -42,7 +42,6 @@ class Game(ABC):
     """`envs` games played in step. An episode that ends starts again by itself."""
 
     envs: int
-    on_device: bool  # whether `step` stays on the device, so that a CUDA graph can hold it
     draws: int  # how many uniform numbers each env needs for a step
 
     @abstractmethod
@@ -54,7 +53,8 @@ class Game(ABC):
         """Plays `action` (envs,), with `noise` (draws, envs) as the only source of chance."""
 
     @abstractmethod
-    def scene(self, view: Sequence[float]) -> Scene: ...
+    def scene(self, view: Sequence[float]) -> Scene | None:
+        """None for a step that was not filmed."""
 
     def state(self) -> dict[str, Tensor]:
         """The live tensors that hold the games. Copying into them restores a checkpoint."""
@@ -64,9 +64,15 @@ class Game(ABC):
         """The network's input for stored observations, which may be more compact than it."""
         return observation
 
-    def estimate(self, gains: float, losses: float, episodes: int) -> float | None:
-        """The score that a stretch of play implies, from its positive and negative rewards (both summed as >= 0)."""
+    def estimate(self, gains: float, losses: float, episodes: float) -> float | None:
+        """The score that a stretch of play implies, from the points won and lost and the episodes ended."""
         return (gains - losses) / episodes if episodes else None
 
     def retire(self, finished: Tensor) -> None:  # noqa: B027
         """Says that these envs are no longer read, so that a game with a cost per env can skip them."""
+
+    def restart(self) -> None:  # noqa: B027
+        """Goes back to the first games, where restoring `state` cannot."""
+
+    def close(self) -> None:  # noqa: B027
+        pass

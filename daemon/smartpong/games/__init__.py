@@ -2,9 +2,10 @@
 
 import gymnasium
 
-gymnasium.register(
-    "smartpong/Pong-v0",
-    entry_point="smartpong.games.to_gymnasium:SingleEnv",
-    vector_entry_point="smartpong.games.to_gymnasium:BatchEnv",
-    kwargs={"game": "pong"},
-)
+for name, game in {"Pong": "pong", "ClassicPong": "classic", "Snake": "snake", "Car": "car"}.items():
+    gymnasium.register(
+        f"smartpong/{name}-v0",
+        entry_point="smartpong.games.to_gymnasium:SingleEnv",
+        vector_entry_point="smartpong.games.to_gymnasium:BatchEnv",
+        kwargs={"game": game},
+    )

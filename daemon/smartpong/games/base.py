@@ -1,8 +1,8 @@
-"""What all games share: building one, and keeping its episodes' accounts."""
+"""What all games share: building one, keeping its episodes' accounts, and stacking its frames."""
 
 from abc import abstractmethod
 from pkgutil import resolve_name
-from typing import Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import torch
 from torch import Tensor
@@ -32,28 +32,38 @@ class Outcome(NamedTuple):
 
 
 class Accounts:
-    """Each env's running totals, and whether its episode has just ended."""
+    """Each env's running totals, whether its episode has just ended and, if the game stacks them, its last frames."""
 
-    def __init__(self, envs: int, device: torch.device) -> None:
-        self.totals = {name: torch.zeros(envs, device=device) for name in ("reward", "score", "length")}
-        self.ended = torch.zeros(envs, device=device)
+    def __init__(self, first: Tensor, stack: int) -> None:
+        """`first` is the (envs, ...) frame that the episodes start with."""
+        self.totals = {name: torch.zeros(len(first), device=first.device) for name in ("reward", "score", "length")}
+        self.ended = torch.zeros(len(first), device=first.device)
+        self.frames = torch.stack([torch.zeros_like(first)] * (stack - 1) + [first], 1) if stack else None
 
-    def book(self, outcome: Outcome, observation: Tensor, view: Tensor) -> Step:
+    def observation(self, frame: Tensor) -> Tensor:
+        return frame if self.frames is None else self.frames.clone()
+
+    def book(self, outcome: Outcome, frame: Tensor, view: Tensor) -> Step:
         """Enters a step. Where it only reset the env, its outcome counts for nothing."""
-        valid = self.ended == 0
-        gain, reward = (torch.where(valid, value.float(), 0) for value in (outcome.gain, outcome.reward))
-        changes = {"reward": gain, "score": outcome.points, "length": 1}
+        valid, observation = self.ended == 0, frame
+        if self.frames is not None:
+            older = self.frames[:, 1:] * valid.view(-1, *[1] * frame.dim()).to(frame.dtype)
+            observation = torch.cat([older, frame[:, None]], 1)
+            self.frames.copy_(observation)
+        points, reward = (torch.where(valid, value.float(), 0) for value in (outcome.points, outcome.reward))
+        changes: dict[str, Tensor | int] = {"reward": outcome.gain, "score": points, "length": 1}
         totals = {name: torch.where(valid, total + changes[name], 0) for name, total in self.totals.items()}
         ended = valid & (outcome.over | outcome.cut)
         for name, total in self.totals.items():
             total.copy_(totals[name])
         self.ended.copy_(ended.float())
-        ledger = Ledger(gain=gain, **totals, truncated=(ended & ~outcome.over).float())
+        ledger = Ledger(points=points, **totals, truncated=(ended & ~outcome.over).float())
         stop = outcome.stop | outcome.over | ~valid
         return Step(observation, reward, stop.float(), ended.float(), valid.float(), ledger, view)
 
     def state(self) -> dict[str, Tensor]:
-        return {f"episode.{name}": tensor for name, tensor in (self.totals | {"ended": self.ended}).items()}
+        tensors = self.totals | {"ended": self.ended} | ({} if self.frames is None else {"frames": self.frames})
+        return {f"episode.{name}": tensor for name, tensor in tensors.items()}
 
 
 class TensorGame(Game, Generic[C, S]):
@@ -62,17 +72,15 @@ class TensorGame(Game, Generic[C, S]):
     Its state, S, is a named tuple of tensors that each have the envs last.
     """
 
-    on_device = True
-
     def __init__(self, config: C, seed: int, device: torch.device, compiler: Compiler) -> None:
-        self.config = config
-        self.envs = config.envs
+        self.config, self.envs, self.compiler = config, config.envs, compiler
         noise = torch.rand(self.draws, self.envs, generator=torch.Generator().manual_seed(mix(seed, "start")))
-        first = self.start(noise.to(device))
-        self.values = first._make(value.contiguous().clone() for value in first)
-        self.accounts = Accounts(self.envs, device)
-        self.compiler = compiler
-        compiler.vary_last_axis(*self.state().values())  # so training and evaluation share one compiled step
+        first: Any = self.start(noise.to(device))
+        self.values: S = first._make(value.contiguous().clone() for value in first)
+        self.accounts = Accounts(self.look(self.values), config.stack)
+        # One compiled step then serves training, evaluation and any other number of envs.
+        compiler.vary(-1, *self.values)
+        compiler.vary(0, *self.accounts.state().values())
         self._step = compiler(self._step)  # type: ignore[method-assign]
 
     @abstractmethod
@@ -85,24 +93,24 @@ class TensorGame(Game, Generic[C, S]):
 
     @abstractmethod
     def look(self, values: S) -> Tensor:
-        """The observation: (envs, ...)."""
+        """The observation, or one frame of it: (envs, ...)."""
 
     @abstractmethod
     def view(self, values: S) -> Tensor:
         """What `scene` needs of env 0, as a row of numbers."""
 
     def observe(self) -> Tensor:
-        return self.look(self.values)
+        return self.accounts.observation(self.look(self.values))
 
     def step(self, action: Tensor, noise: Tensor) -> Step:
-        self.compiler.vary_last_axis(action, noise)
+        self.compiler.vary(-1, action, noise)
         return self._step(action, noise)
 
     def _step(self, action: Tensor, noise: Tensor) -> Step:
         view = self.view(self.values)
         values, outcome = self.advance(self.values, action, noise)
         pairs = zip(self.start(noise), values, strict=True)
-        values = type(values)(*(torch.where(self.accounts.ended > 0, first, later) for first, later in pairs))
+        values = type(values)(*(torch.where(self.accounts.ended > 0, first, later) for first, later in pairs))  # type: ignore[call-overload]
         step = self.accounts.book(outcome, self.look(values), view)
         for old, new in zip(self.values, values, strict=True):
             old.copy_(new)
@@ -110,3 +118,8 @@ class TensorGame(Game, Generic[C, S]):
 
     def state(self) -> dict[str, Tensor]:
         return self.values._asdict() | self.accounts.state()
+
+
+def as_rows(columns: list[Tensor]) -> Tensor:
+    """From a list of (envs,) values to an (envs, values) observation."""
+    return torch.stack([column.float() for column in columns]).T.contiguous()

@@ -1,79 +1,81 @@
-"""ALE/Pong-v5 on the real emulator, read from its RAM into the replica's terms."""
+"""Pong on the real emulator, read from its RAM or its screen into the replica's terms."""
 
 from collections.abc import Sequence
+from typing import Any
 
-import ale_py
 import gymnasium
 import numpy as np
 import torch
 from torch import Tensor
 
-from smartpong.config.games import EmulatedPongConfig
-from smartpong.core.game import Game, Step
+from smartpong.config.games.pong import EmulatedPongConfig
 from smartpong.core.scene import Scene
-from smartpong.games import pong_view
-from smartpong.games.base import Accounts
+from smartpong.games import pong_pixels, pong_view
+from smartpong.games.base import Outcome
+from smartpong.games.consoles import InTurn, NativeAtari, Results, atari_options
+from smartpong.games.hosted import HostedGame
 from smartpong.games.pong_rules import Court
 from smartpong.tensors.compiler import Compiler
-from smartpong.tensors.noise import mix
 
 ADDRESSES = {"timer": 11, "opponent_score": 13, "player_score": 14, "x": 49, "y": 54, "opponent": 50, "player": 51}
 SIGNED_ADDRESSES = {"vx": 58, "vy": 56}
 
-gymnasium.register_envs(ale_py)
-ale_py.ALEInterface.setLoggerMode(ale_py.LoggerMode.Error)
 
-
-def read_court(ram: np.ndarray, device: torch.device) -> Court:
+def read_court(ram: np.ndarray) -> Court:
     """The values that RAM, (envs, 128), holds. The others are 0."""
     values = np.zeros((len(Court._fields), len(ram)), np.int32)
     for addresses, source in ((ADDRESSES, ram), (SIGNED_ADDRESSES, ram.view(np.int8))):
         values[[Court._fields.index(name) for name in addresses]] = source[:, list(addresses.values())].T
-    return Court(*torch.from_numpy(values).to(device))
+    return Court(*torch.from_numpy(values))
 
 
-class EmulatedPong(Game):
-    on_device = False
-    draws = 0
-
+class EmulatedPong(HostedGame[EmulatedPongConfig]):
     def __init__(self, config: EmulatedPongConfig, seed: int, device: torch.device, compiler: Compiler) -> None:
-        self.config, self.envs, self.device = config, config.envs, device
-        self.consoles = [
-            gymnasium.make(
-                config.id, obs_type="ram", frameskip=config.frameskip, repeat_action_probability=config.sticky
-            ).unwrapped
-            for _ in range(config.envs)
+        options = atari_options(config.frameskip, config.sticky)
+        self.singles: list[Any] = [
+            gymnasium.make(config.id, obs_type="grayscale" if config.stack else "ram", **options).unwrapped
+            for _ in range(0 if config.native else config.envs)
         ]
-        self.ram = np.stack([console.reset(seed=mix(seed, env))[0] for env, console in enumerate(self.consoles)])
-        self.court = read_court(self.ram, device)
-        self.accounts = Accounts(config.envs, device)
-        self.playing = list(range(config.envs))
+        native = config.native and NativeAtari(config.id, config.envs, config.emulator_threads, options, None)
+        super().__init__(config, seed, device, native or InTurn(self.singles))
 
-    def observe(self) -> Tensor:
-        return pong_view.state_observation(self.court)
+    def restart(self) -> None:
+        self.court: Court | None = None
+        super().restart()
 
-    def step(self, action: Tensor, noise: Tensor) -> Step:
-        before, reset = self.court, self.accounts.ended > 0
-        chosen = pong_view.console_action(action, self.config)
-        buttons, resets = chosen.tolist(), reset.tolist()
-        for env in self.playing:
-            console = self.consoles[env]
-            self.ram[env] = console.reset()[0] if resets[env] else console.step(buttons[env])[0]
-        court = read_court(self.ram, self.device)
-        history = {
-            "frame": before.frame + self.config.frameskip,
-            "chosen": chosen,
-            "moved": court.player - before.player,
-        }
-        self.court = court._replace(**{name: torch.where(reset, 0, value) for name, value in history.items()})
-        outcome = pong_view.judge_step(before, self.court, self.config)
-        return self.accounts.book(outcome, self.observe(), pong_view.view(before))
+    def buttons(self, action: Tensor) -> Tensor:
+        self.chosen = pong_view.console_action(action, self.config)
+        return self.chosen
 
-    def retire(self, finished: Tensor) -> None:
-        self.playing = (~finished).nonzero()[:, 0].tolist()
+    def perceive(self, frames: np.ndarray) -> Tensor:
+        if self.singles:
+            court = read_court(np.stack([env.ale.getRAM() for env in self.singles]) if self.config.stack else frames)
+            if self.court:
+                history = {"chosen": self.chosen, "moved": court.player - self.court.player}
+                court = court._replace(**{name: value * (self.accounts.ended == 0) for name, value in history.items()})
+            self.court = court
+            if not self.config.stack:
+                return pong_view.state_observation(court)
+        return pong_pixels.count_foreground(torch.from_numpy(frames), self.config.size)
 
-    def scene(self, view: Sequence[float]) -> Scene:
-        return pong_view.scene(view)
+    def judge(self, results: Results) -> Outcome:
+        gain, over, cut = map(torch.from_numpy, results[1:])
+        reward = pong_view.shaped(gain, self.court, self.config) if self.court else gain
+        return Outcome(gain=gain, points=gain, reward=reward, stop=gain != 0, over=over, cut=cut)
 
-    def estimate(self, gains: float, losses: float, episodes: int) -> float | None:
+    def features(self, observation: Tensor) -> Tensor:
+        if not self.config.stack:
+            return observation
+        return pong_pixels.arrange(pong_pixels.shares(observation, self.config.size), self.config)
+
+    def picture(self) -> np.ndarray:
+        return self.frames[0, ::2, ::2].copy()
+
+    def view(self) -> Tensor:
+        return pong_view.view(self.court) if self.court else super().view()
+
+    def scene(self, view: Sequence[float]) -> Scene | None:
+        return pong_view.scene(view) if self.court else super().scene(view)
+
+    def estimate(self, gains: float, losses: float, episodes: float) -> float | None:
         return pong_view.implied_score(gains, losses)

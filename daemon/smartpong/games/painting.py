@@ -5,6 +5,8 @@ import os
 
 import numpy as np
 
+from smartpong.core.errors import SmartPongError
+from smartpong.core.playable import KEYS, Playable, caption
 from smartpong.core.scene import Scene
 
 os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
@@ -25,6 +27,8 @@ def paint(scene: Scene) -> np.ndarray:
     scale = -(-SMALLEST_SIDE // min(scene.width, scene.height))
     surface = pygame.Surface((scene.width * scale, scene.height * scale))
     surface.fill(scene.background)
+    if (pixels := scene.pixels()) is not None:
+        pygame.transform.scale(pygame.surfarray.make_surface(pixels.swapaxes(0, 1)), surface.get_size(), surface)
     for *corner_and_size, colour in scene.boxes:
         pygame.draw.rect(surface, colour, [round(scale * float(length)) for length in corner_and_size])
     for x, y, text, colour in scene.labels:
@@ -40,13 +44,13 @@ class Window:
         self.speed, self.clock = speed, pygame.time.Clock()
         self.screen: pygame.Surface | None = None
 
-    def show(self, picture: np.ndarray) -> None:
+    def show(self, picture: np.ndarray, title: str = "SmartPong") -> None:
         if self.screen is None:
             pygame.display.init()
-            pygame.display.set_caption("SmartPong")
             self.screen = pygame.display.set_mode((WINDOW_HEIGHT * picture.shape[1] // len(picture), WINDOW_HEIGHT))
         image = pygame.surfarray.make_surface(picture.swapaxes(0, 1))
         self.screen.blit(pygame.transform.scale(image, self.screen.get_size()), (0, 0))
+        pygame.display.set_caption(title)
         pygame.event.pump()
         pygame.display.flip()
         self.clock.tick(self.speed)
@@ -55,3 +59,31 @@ class Window:
         if self.screen is not None:
             pygame.display.quit()
             self.screen = None
+
+
+def play_in_window(match: Playable) -> None:
+    """Until the window is closed."""
+    window, waiting = Window(match.speed), True
+    try:
+        pygame.display.init()
+    except pygame.error as error:
+        raise SmartPongError(
+            f"No window can be opened ({error}). Leave out --window to play in the terminal."
+        ) from None
+    if pygame.display.get_driver() == "offscreen":
+        raise SmartPongError("There is no display. Leave out --window to play in the terminal.")
+    while True:
+        window.show(paint(match.scene()), caption(match, waiting))
+        events = pygame.event.get()
+        tapped = {pygame.key.name(event.key) for event in events if event.type == pygame.KEYDOWN}
+        if tapped & {"q", "escape"} or any(event.type == pygame.QUIT for event in events):
+            window.close()
+            return
+        down = pygame.key.get_pressed()
+        keys = {KEYS[name] for name in KEYS if name in tapped or down[pygame.key.key_code(name)]}
+        waiting = not waiting if "p" in tapped else waiting and not keys
+        if match.over and "return" in tapped:
+            match.play(())
+            waiting = True
+        elif not waiting and not match.over:
+            match.play(keys)

@@ -2,14 +2,15 @@
 
 import math
 from collections.abc import Sequence
+from typing import Generic, NamedTuple, TypeVar
 
 import torch
 from torch import Tensor, where
 
-from smartpong.config.games import PongConfig
+from smartpong.config.games.pong import AnyPongConfig
 from smartpong.core.scene import Box, Label, Scene
-from smartpong.games.base import Outcome
-from smartpong.games.pong_rules import MAX_FRAMES, PLAYER_X, SERVE_DELAY, WINNING_SCORE, Court, fires, move_of
+from smartpong.games.base import as_rows
+from smartpong.games.pong_rules import PLAYER_X, SERVE_DELAY, WINNING_SCORE, Court, fires, move_of
 
 DENSE_COST = 0.05  # per step, at a distance of 40 or more
 VISIBLE = ("x", "y", "opponent", "player", "opponent_score", "player_score")
@@ -17,7 +18,19 @@ WIDTH, HEIGHT, COURT_TOP, COURT_BOTTOM = 160, 210, 34, 194
 BACKGROUND, OPPONENT, PLAYER, WHITE = "#904811", "#d5824a", "#5cba5c", "#ececec"
 
 
-def console_action(action: Tensor, config: PongConfig) -> Tensor:
+T = TypeVar("T", int, Tensor)
+
+
+class Rectangle(NamedTuple, Generic[T]):
+    """In screen pixels, up to and not including `right` and `bottom`."""
+
+    left: T
+    top: T
+    right: T
+    bottom: T
+
+
+def console_action(action: Tensor, config: AnyPongConfig) -> Tensor:
     """From an index into the config's action set to the console's six."""
     action = action.to(torch.int32)
     if config.actions == 3:
@@ -54,16 +67,14 @@ def state_observation(court: Court) -> Tensor:
         fires(court.chosen).float(),
     ]
     in_play = (court.timer == 0) & (court.y != 0)
-    return torch.stack([where(in_play, value, 0) for value in ball] + always).T.contiguous()
+    return as_rows([where(in_play, value, 0) for value in ball] + always)
 
 
-def judge_step(before: Court, after: Court, config: PongConfig) -> Outcome:
-    gain = (after.player_score - before.player_score) - (after.opponent_score - before.opponent_score)
-    reward = gain.float()
-    if config.reward == "dense":
-        reward = reward - where(after.timer == 0, DENSE_COST * (ball_offset(after).abs() / 40).clamp(max=1), 0)
-    over = torch.maximum(after.player_score, after.opponent_score) >= WINNING_SCORE
-    return Outcome(gain=gain, points=gain, reward=reward, stop=gain != 0, over=over, cut=after.frame >= MAX_FRAMES)
+def shaped(gain: Tensor, court: Court, config: AnyPongConfig) -> Tensor:
+    """The reward that the agent learns from."""
+    if config.reward == "sparse":
+        return gain
+    return gain - where(court.timer == 0, DENSE_COST * (ball_offset(court).abs() / 40).clamp(max=1), 0)
 
 
 def implied_score(won: float, lost: float) -> float | None:
@@ -83,19 +94,21 @@ def view(court: Court) -> Tensor:
     return torch.stack([getattr(court, name)[0] for name in VISIBLE])
 
 
+def sprites(x: T, y: T, opponent: T, player: T) -> tuple[Rectangle[T], ...]:
+    """Where the screen shows the opponent, the player and the ball, before they are clipped to the court."""
+    player = (player + 1) // 2 * 2
+    return (
+        Rectangle(x * 0 + 16, opponent - 15, x * 0 + 20, opponent + 1),
+        Rectangle(x * 0 + 140, player - 14, x * 0 + 144, player + 2),
+        Rectangle(x - 49, y - 14, x - 47, y - 10),
+    )
+
+
 def scene(view: Sequence[float]) -> Scene:
-    court = dict(zip(VISIBLE, map(int, view), strict=True))
-
-    def clipped(x: int, top: int, width: int, height: int, colour: str) -> Box:
-        first, last = (min(max(row, COURT_TOP), COURT_BOTTOM) for row in (top, top + height))
-        return Box(x, first, width, last - first, colour)
-
-    boxes = [
-        Box(0, 24, WIDTH, COURT_TOP - 24, WHITE),
-        Box(0, COURT_BOTTOM, WIDTH, HEIGHT - COURT_BOTTOM, WHITE),
-        clipped(16, court["opponent"] - 15, 4, 16, OPPONENT),
-        clipped(140, 2 * ((court["player"] + 1) >> 1) - 14, 4, 16, PLAYER),
-        clipped(court["x"] - 49, court["y"] - 14, 2, 4, WHITE),
-    ]
-    labels = [Label(40, 11, str(court["opponent_score"]), OPPONENT), Label(120, 11, str(court["player_score"]), PLAYER)]
+    x, y, opponent, player, opponent_score, player_score = map(int, view)
+    boxes = [Box(0, 24, WIDTH, COURT_TOP - 24, WHITE), Box(0, COURT_BOTTOM, WIDTH, HEIGHT - COURT_BOTTOM, WHITE)]
+    for sprite, colour in zip(sprites(x, y, opponent, player), (OPPONENT, PLAYER, WHITE), strict=True):
+        top, bottom = (min(max(row, COURT_TOP), COURT_BOTTOM) for row in (sprite.top, sprite.bottom))
+        boxes.append(Box(sprite.left, top, sprite.right - sprite.left, bottom - top, colour))
+    labels = [Label(40, 11, str(opponent_score), OPPONENT), Label(120, 11, str(player_score), PLAYER)]
     return Scene(WIDTH, HEIGHT, 4 / 3, BACKGROUND, boxes, labels)

@@ -1,5 +1,6 @@
 """The built-in games as Gymnasium environments."""
 
+from pathlib import Path
 from typing import Any
 
 import gymnasium
@@ -29,7 +30,7 @@ class BatchEnv(VectorEnv[Any, Any, Any]):
         self, game: str, num_envs: int = 1, render_mode: str | None = None, compile: bool = False, **settings: Any
     ) -> None:
         settings = {ALIASES.get(name, name): value for name, value in settings.items()}
-        self.config = validate(GAMES[game], settings | {"envs": num_envs})
+        self.config = validate(GAMES[game], GAMES[game].complete(settings | {"envs": num_envs}, Path.cwd()))
         self.num_envs, self.render_mode, self.compiler = num_envs, render_mode, Compiler(compile)
         self.metadata = self.metadata | {"render_fps": self.config.steps_per_second}
         self.single_observation_space = gymnasium.spaces.Box(*self.config.bounds, self.config.shape, np.float32)
@@ -59,7 +60,9 @@ class BatchEnv(VectorEnv[Any, Any, Any]):
 
     def _picture(self, env: int) -> np.ndarray:
         values = self.game.values._make(value[..., env:] for value in self.game.values)
-        return paint(self.game.scene(self.game.view(values).tolist()))
+        scene = self.game.scene(self.game.view(values).tolist())
+        assert scene
+        return paint(scene)
 
     def _show(self) -> None:
         if self.render_mode == "human":

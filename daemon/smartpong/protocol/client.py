@@ -110,13 +110,13 @@ class Client(Conversation):
         return self.request("set", run=run, values=values, at=at)["step"]
 
     def fork(self, run: str, *, step: int | None = None, **overrides: Any) -> str:
-        return self.request("fork", run=run, step=step, overrides=overrides)["run"]
+        return self.request("fork", run=run, step=step, overrides=overrides, folder=Path.cwd())["run"]
 
     def pause(self, *runs: str) -> None:
         self.request("pause", runs=runs)
 
     def resume(self, *runs: str, **values: Any) -> None:
-        self.request("resume", runs=runs, values=values)
+        self.request("resume", runs=runs, values=values, folder=Path.cwd())
 
     def stop(self, *runs: str) -> None:
         self.request("stop", runs=runs)

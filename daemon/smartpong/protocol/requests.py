@@ -58,6 +58,7 @@ class Set(OneRun):
 class Fork(OneRun):
     overrides: dict[str, Any] = {}
     step: Step | None = None
+    folder: str = "/"
 
 
 class ManyRuns(Request):
@@ -66,6 +67,7 @@ class ManyRuns(Request):
 
 class Resume(ManyRuns):
     values: dict[str, Any] = {}
+    folder: str = "/"
 
 
 REQUESTS: dict[str, type[Request]] = {

@@ -28,7 +28,8 @@ def new_run(config: RunConfig, request: dict[str, Any], on_gpu: bool, **fields: 
         device="cuda" if on_gpu else "cpu",
         config=json.dumps(config.table()),
         request=json.dumps(request),
-        **{"steps": config.steps} | versions() | fields,
+        steps=fields.pop("steps", config.steps),
+        **versions() | fields,
     )
 
 

@@ -68,7 +68,10 @@ def serve(home: Home, options: Options, first_request: Message | None, *, echo: 
     """Runs until a signal, or until the work is done. Returns whether no run failed meanwhile."""
     os.umask(0o077)
     with owning(home) as books:
-        outlets = [logging.FileHandler(home.daemon_log), *([logging.StreamHandler()] if echo else [])]
+        outlets: list[logging.Handler] = [
+            logging.FileHandler(home.daemon_log),
+            *([logging.StreamHandler()] if echo else []),
+        ]
         logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s", handlers=outlets, force=True)
         failed_before = {run.run_id for run in books.runs.values() if run.error}
         asyncio.run(_serve(books, options, first_request))

@@ -3,6 +3,7 @@
 import dataclasses
 import json
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from smartpong.config.edits import changed, fixed_keys
@@ -16,10 +17,10 @@ from smartpong.store import checkpoints
 from smartpong.store.runs import Event, Run, as_edits, edit_events, standing_edits
 
 
-def _config(parent: Run, overrides: Mapping[str, Any]) -> tuple[RunConfig, dict[str, Any]]:
+def _config(parent: Run, overrides: Mapping[str, Any], folder: Path) -> tuple[RunConfig, dict[str, Any]]:
     """The fork's config, and the overrides that are edits at its first step."""
     old = parent.settings
-    wanted, values = changed(old, overrides)
+    wanted, values = changed(old, overrides, folder)
     if wanted.agent.id != old.agent.id or wanted.agent.layout(wanted.game) != old.agent.layout(old.game):
         raise SmartPongError(
             "A fork keeps its parent's weights, so its learner, network, observation and actions must stay as they "
@@ -28,15 +29,15 @@ def _config(parent: Run, overrides: Mapping[str, Any]) -> tuple[RunConfig, dict[
     fixed = {key: values.pop(key) for key in fixed_keys(old, values) if key != "steps"}
     what = " ".join(f"{key}={value}" for key, value in overrides.items()) or "fork"
     name = "".join(filter(str.isprintable, f"{parent.name} {what}"))[:MAX_NAME]
-    return changed(old, {"name": name} | fixed)[0], values
+    return changed(old, {"name": name} | fixed, folder)[0], values
 
 
 def fork(
-    books: Books, placement: Placement, parent: Run, overrides: Mapping[str, Any], step: int | None
+    books: Books, placement: Placement, parent: Run, overrides: Mapping[str, Any], step: int | None, folder: str
 ) -> tuple[Run, bool]:
     """Queues the fork. Returns it, and whether its schedules start again."""
-    config, values = _config(parent, overrides)
-    request = json.loads(parent.request) | {"once": None}
+    config, values = _config(parent, overrides, Path(folder))
+    request = json.loads(parent.request) | {"once": None, "folder": folder}
     placement.check(config, request.get("gpus"))
     if step is None and parent.status == Status.FINISHED:
         step = min(checkpoints.paths(books.home, parent.run_id), key=lambda at: abs(at - parent.step / 2), default=None)

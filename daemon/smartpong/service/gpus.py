@@ -9,7 +9,7 @@ import pynvml
 
 
 class Gpu(NamedTuple):
-    index: int
+    number: int
     uuid: str  # what a worker gets as CUDA_VISIBLE_DEVICES
     name: str
     memory: int
@@ -45,7 +45,7 @@ def visible(listed: str | None) -> list[Gpu]:
         return list(gpus)
     chosen = []
     for entry in map(str.strip, listed.split(",")):
-        matches = [gpu for gpu in gpus if entry == str(gpu.index) or (len(entry) > 4 and gpu.uuid.startswith(entry))]
+        matches = [gpu for gpu in gpus if entry == str(gpu.number) or (len(entry) > 4 and gpu.uuid.startswith(entry))]
         if gpus and entry.startswith("MIG-"):
             matches = [gpus[0]._replace(uuid=entry)]
         if len(matches) != 1:
@@ -58,7 +58,7 @@ def loads() -> list[dict[str, float | str]]:
     readings: list[dict[str, float | str]] = []
     for gpu in installed():
         try:
-            handle = pynvml.nvmlDeviceGetHandleByIndex(gpu.index)
+            handle = pynvml.nvmlDeviceGetHandleByIndex(gpu.number)
             load, used = pynvml.nvmlDeviceGetUtilizationRates(handle).gpu, pynvml.nvmlDeviceGetMemoryInfo(handle).used
         except pynvml.NVMLError:
             continue

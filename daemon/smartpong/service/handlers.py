@@ -10,14 +10,15 @@ from typing import Any
 
 import psutil
 
-from smartpong.config.edits import changed, fixed_keys
+from smartpong.config.edits import changed, fixed_keys, named_game
+from smartpong.config.registry import runs_user_code
 from smartpong.core.errors import SmartPongError
 from smartpong.core.scene import Frame
 from smartpong.core.status import ACTIVE, Status
 from smartpong.protocol.wire import PROTOCOL, Message
 from smartpong.service import forking, gpus
 from smartpong.service.books import new_run, versions
-from smartpong.service.supervisor import Supervisor
+from smartpong.service.supervisor import Supervisor, unnamed
 from smartpong.store.runs import Run, as_edits, edit_events, new_id, standing_edits
 
 MAX_QUEUE = 10_000
@@ -76,7 +77,8 @@ class Handlers:
     async def on_train(
         self, configs: list[Any], overrides: dict[str, Any], folder: str, gpus: str | None, paused: bool, once: bool
     ) -> Message:
-        resolved = self.placement.prepare(configs, overrides, folder, gpus)
+        resolved = await asyncio.to_thread(self.placement.prepare, configs, overrides, folder, gpus)
+        self.supervisor.named |= {(config.game.id, folder) for config in resolved}
         self._check_room(len(resolved))
         known = {json.loads(run.request).get("once") for run in self.books.runs.values()} if once else set()
         group, copies, ids = new_id() if len(resolved) > 1 else None, Counter[str](), []
@@ -96,9 +98,13 @@ class Handlers:
         if sum(run.status in ACTIVE for run in self.books.runs.values()) + count > MAX_QUEUE:
             raise SmartPongError(f"The queue holds at most {MAX_QUEUE:,} runs. Wait for some to finish.")
 
-    async def on_fork(self, run: str, overrides: dict[str, Any], step: int | None) -> Message:
+    async def on_fork(self, run: str, overrides: dict[str, Any], step: int | None, folder: str) -> Message:
         self._check_room(1)
-        child, restarted = forking.fork(self.books, self.placement, self.books.find(run), overrides, step)
+        parent = self.books.find(run)
+        if runs_user_code(parent.settings.game.id) and not named_game(overrides):
+            raise unnamed(parent, "fork")
+        child, restarted = forking.fork(self.books, self.placement, parent, overrides, step, folder)
+        self.supervisor.named.add((child.game, folder))
         return {"run": child.run_id, "step": child.step, "steps": child.steps, "restarted": restarted}
 
     def _checked(self, run: Run, values: dict[str, Any], also: tuple[str, ...] = ()) -> dict[str, Any]:
@@ -186,9 +192,17 @@ class Handlers:
             self.books.remove(run)
         return {"runs": [run.run_id for run in found]}
 
-    async def on_resume(self, runs: list[str], values: dict[str, Any]) -> Message:
+    async def on_resume(self, runs: list[str], values: dict[str, Any], folder: str) -> Message:
+        named, values = named_game(values), {key: values[key] for key in values if key not in ("game", "game.id")}
         plans = [(run, self._checked(run, values, also=("steps",))) for run in self._find_all(runs)]
         for run, checked in plans:
+            game_id = run.settings.game.id
+            if named not in (None, game_id):
+                raise SmartPongError(
+                    f"Run {run.run_id} plays {game_id}. Use `smartpong fork {run.run_id} game.id={named}`."
+                )
+            if runs_user_code(game_id) and not named and (game_id, run.folder) not in self.supervisor.named:
+                raise unnamed(run, "resume")
             if checked and run.status == Status.RUNNING:
                 raise SmartPongError(f"Run {run.run_id} is running. Use `smartpong set`, or pause it first.")
             if checked.get("steps", run.steps) <= run.step and ("steps" in checked or run.status == Status.FINISHED):
@@ -200,6 +214,9 @@ class Handlers:
             if checked:
                 step = self._earliest(run, run.step)
                 self.books.record(run, *edit_events(step, step, checked))
+            if named:
+                self.supervisor.named.add((named, folder))
+                self.books.assume(run, request=json.dumps(json.loads(run.request) | {"folder": folder}))
             if run.status != Status.RUNNING:
                 self.books.update(run, status=Status.QUEUED, error=None, steps=checked.get("steps", run.steps))
                 self.books.note(run, "resume")

@@ -32,7 +32,7 @@ class Placement:
         self.allowed_gpus, self.max_runs = allowed_gpus, max_runs
         entries = [entry for entry in (allowed_gpus or "").split(",") if entry.strip()]
         if len(gpus.visible(allowed_gpus)) < len(entries):
-            there = ", ".join(str(gpu.index) for gpu in gpus.visible(None)) or "none that torch can use"
+            there = ", ".join(str(gpu.number) for gpu in gpus.visible(None)) or "none that torch can use"
             raise SmartPongError(f"--gpus {allowed_gpus} names a GPU that is not there. This machine has {there}.")
         self.cores = len(os.sched_getaffinity(0))
 
@@ -72,7 +72,7 @@ class Placement:
         """The checked runs of a request to train."""
         has_gpu = bool(self.usable(gpus))
         plans = [plan for config in configs for plan in sources.read(config, Path(folder))]
-        resolved = [sources.resolve(plan, overrides, has_gpu=has_gpu) for plan in plans]
+        resolved = [one for plan in plans if (one := sources.resolve(plan, overrides, Path(folder), has_gpu=has_gpu))]
         for config in resolved:
             self.check(config, gpus)
         return resolved
@@ -81,7 +81,7 @@ class Placement:
         """Seats for the waiting (run, whether it is paced), in order. One that waits for a GPU lets others pass."""
         taken = list(seats)
         for run, paced in waiting:
-            threads = run.settings.threads
+            threads = run.settings.cores
             if self.max_runs is None:
                 full = bool(taken) and sum(seat.threads for seat in taken) + threads > self.cores
             else:

@@ -10,6 +10,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
+from smartpong.config.registry import runs_user_code
 from smartpong.core.errors import DiskError, SmartPongError
 from smartpong.core.status import ACTIVE, Status
 from smartpong.protocol.wire import Message
@@ -26,6 +27,13 @@ MAX_CRASHES = 4  # in a row, with no new checkpoint between them
 NOTHING_TO_LOSE = ("starting", "compiling")
 
 log = logging.getLogger("smartpong")
+
+
+def unnamed(run: Run, command: str) -> SmartPongError:
+    return SmartPongError(
+        "Its game is Python code, which is imported only when you name it. If you trust it, go to its folder and "
+        f"run `smartpong {command} {run.run_id} game.id={run.settings.game.id}`."
+    )
 
 
 @dataclass
@@ -46,6 +54,8 @@ class Supervisor:
         self.assignments: dict[str, Assignment] = {}
         self.spares: list[Worker] = []
         self.crashes: Counter[str] = Counter()
+        # Games that are Python code, by id, with the folder in which a user of this daemon has named each.
+        self.named: set[tuple[str, str]] = set()
         self.accepting = False
         self.idle = asyncio.Event()  # set whenever nothing runs or waits
 
@@ -78,10 +88,13 @@ class Supervisor:
 
     def _can_start(self, run: Run) -> bool:
         try:
-            return bool(run.settings)
+            game_id = run.settings.game.id
         except SmartPongError as error:
             self._store(run, status=Status.FAILED, error=str(error))
             return False
+        if runs_user_code(game_id) and (game_id, run.folder) not in self.named:
+            self._store(run, "pause", status=Status.PAUSED, error=str(unnamed(run, "resume")))
+        return run.status == Status.QUEUED
 
     def _is_paced(self, run: Run) -> bool:
         return bool(self.books.timeline(run).at(run.step)["pace"])
@@ -96,10 +109,16 @@ class Supervisor:
         step = max(checkpoints.paths(self.books.home, run.run_id), default=0)
         committed = {"step": step, "seconds": run.seconds, "score": run.score}
         self.assignments[run.run_id] = Assignment(run, worker, seat, activity, committed)
-        self._store(run, status=Status.RUNNING, error=None, device=f"cuda:{seat.gpu.index}" if seat.gpu else "cpu")
+        self._store(run, status=Status.RUNNING, error=None, device=f"cuda:{seat.gpu.number}" if seat.gpu else "cpu")
         log.info("%s (%s) starts at step %d on %s", run.run_id, run.name, step, run.device)
         job = {"run_id": run.run_id, "home": self.books.home.path, "config": json.loads(run.config), "step": step}
-        worker.send("run", **job, edits=as_edits(self.books.events(run)), device="cuda" if seat.gpu else "cpu")
+        worker.send(
+            "run",
+            **job,
+            folder=run.folder,
+            edits=as_edits(self.books.events(run)),
+            device="cuda" if seat.gpu else "cpu",
+        )
 
     async def halt(self, run: Run, status: Status) -> None:
         """Takes the run from its worker, at a checkpoint. It may finish or fail first."""

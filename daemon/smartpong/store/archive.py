@@ -25,8 +25,23 @@ from smartpong.store.runs import Event, Run, as_edits, load_events, load_runs, s
 
 CACHED_RUNS = 64
 LOG_BYTES = 16_000
-LISTED = ("run_id", "name", "game", "agent", "seed", "status", "step", "steps", "seconds", "score", "device")
-LISTED += ("group", "parent", "fork_step", "error")
+LISTED = (
+    "run_id",
+    "name",
+    "game",
+    "agent",
+    "seed",
+    "status",
+    "step",
+    "steps",
+    "seconds",
+    "score",
+    "device",
+    "group",
+    "parent",
+    "fork_step",
+    "error",
+)
 
 Answer = dict[str, Any]
 log = logging.getLogger("smartpong")
@@ -96,7 +111,7 @@ class Archive:
 
     def select(self, given: Iterable[str]) -> list[Run]:
         """Like `find` for each, except that a name or a group's id stands for all runs that have it."""
-        chosen = {}
+        chosen: dict[str, Run] = {}
         for word in given:
             sharing = [run for run in self.runs.values() if word in (run.name, run.group)]
             chosen |= {run.run_id: run for run in sharing or [self.find(word)]}

@@ -26,7 +26,7 @@ class Progress:
     seconds: float = 0
     marks: list[int] = field(default_factory=list)  # the steps of the checkpoints that are kept for good
     scores: list[tuple[int, float]] = field(default_factory=list)  # (step, mean) of the run's own evaluations
-    evaluated_steps: int = 0  # what those cost, in steps of each env
+    evaluated_steps: int = 0  # what those cost, in agent steps
     recipe: dict[str, Any] = field(default_factory=dict)  # see Trainer.recipe
 
     @property

@@ -59,6 +59,10 @@ class Run:
     def settings(self) -> RunConfig:
         return build(json.loads(self.config))
 
+    @property
+    def folder(self) -> str:
+        return json.loads(self.request).get("folder", "/")
+
     @cached_property
     def recipe(self) -> str:
         """Equal for runs that differ only in their seed, name or pace."""

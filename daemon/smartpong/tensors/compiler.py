@@ -2,7 +2,9 @@
 
 import functools
 import os
+import sysconfig
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import platformdirs
@@ -19,8 +21,8 @@ OPTIONS: dict[str, Any] = {
 
 
 @functools.cache
-def can_compile() -> bool:
-    """Whether inductor finds a C++ compiler."""
+def missing_tool() -> str:
+    """What inductor lacks to compile here, and how to get it. Empty if it lacks nothing."""
     # torch's own place for the cache is the temp folder, which a reboot empties.
     os.environ.setdefault("TORCHINDUCTOR_CACHE_DIR", str(platformdirs.user_cache_path("smartpong") / "inductor"))
     from torch._inductor.cpp_builder import get_cpp_compiler
@@ -29,15 +31,17 @@ def can_compile() -> bool:
     try:
         get_cpp_compiler()
     except InvalidCxxCompiler:
-        return False
-    return True
+        return "No C++ compiler was found: `apt install g++`, or set CXX."
+    if not (Path(sysconfig.get_path("include")) / "Python.h").exists():
+        return "Python's headers were not found: `apt install python3-dev`."
+    return ""
 
 
 class Compiler:
     """Wraps functions in torch.compile, or leaves them as they are."""
 
     def __init__(self, wanted: bool) -> None:
-        self.enabled = wanted and can_compile()
+        self.enabled = wanted and not missing_tool()
 
     def __call__(self, function: F) -> F:
         if not self.enabled:
@@ -46,7 +50,7 @@ class Compiler:
         torch._dynamo.config.recompile_limit = torch._dynamo.config.accumulated_recompile_limit = 1 << 20
         return cast(F, torch.compile(function, fullgraph=True, dynamic=False, options=OPTIONS))
 
-    def vary_last_axis(self, *tensors: torch.Tensor) -> None:
-        """Asks for code that serves any size of these tensors' last axis."""
+    def vary(self, axis: int, *tensors: torch.Tensor) -> None:
+        """Asks for code that serves any size of this axis of these tensors."""
         for tensor in tensors if self.enabled else ():
-            torch._dynamo.maybe_mark_dynamic(tensor, tensor.dim() - 1)
+            torch._dynamo.maybe_mark_dynamic(tensor, axis % tensor.dim())

@@ -1,6 +1,6 @@
 """Builds a learner for a game, and moves their tensors to and from checkpoints."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pkgutil import resolve_name
 
 import numpy as np
@@ -10,30 +10,38 @@ from torch import Tensor
 from smartpong.config.run import RunConfig
 from smartpong.config.timeline import Timeline
 from smartpong.core.agent import Agent, Setup
-from smartpong.core.game import Game
 from smartpong.tensors.compiler import Compiler
 from smartpong.tensors.noise import Noise, mix
 
 Arrays = Mapping[str, np.ndarray]
 
 
-def make_agent(
-    config: RunConfig, game: Game, noise: Noise, compiler: Compiler, dtype: torch.dtype
-) -> tuple[Agent, dict[str, Tensor]]:
-    """The learner, and its live parameters by their dotted key."""
+def make_live(config: RunConfig, device: torch.device) -> dict[str, Tensor]:
+    """The learner's live parameters by their dotted key. An edit is a `fill_`, so nothing is compiled again."""
     values = Timeline(config).at(0)
-    live = {key: torch.tensor(float(values[key]), device=noise.device) for key in values if key.startswith("agent.")}
+    return {key: torch.tensor(float(values[key]), device=device) for key in values if key.startswith("agent.")}
+
+
+def make_agent(
+    config: RunConfig,
+    observation: Tensor,
+    features: Callable[[Tensor], Tensor],
+    live: Mapping[str, Tensor],
+    compiler: Compiler,
+    dtype: torch.dtype,
+    noise: Noise,
+) -> Agent:
     setup = Setup(
         game=config.game,
-        observation=game.observe(),
-        features=game.features,
+        observation=observation,
+        features=features,
         live={key.removeprefix("agent."): tensor for key, tensor in live.items()},
         noise=noise,
         compile=compiler,
         generator=torch.Generator().manual_seed(mix(config.seed, "weights")),
         dtype=dtype,
     )
-    return resolve_name(config.agent.implementation)(config.agent, setup), live
+    return resolve_name(config.agent.implementation)(config.agent, setup)
 
 
 def prefixed(prefix: str, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:

@@ -4,13 +4,15 @@ import multiprocessing
 import os
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor, as_completed
-from pkgutil import resolve_name
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from smartpong.config.games import GameConfig
+from smartpong.config.registry import runs_user_code
 from smartpong.config.run import RunConfig, build
+from smartpong.games.consoles import look_in
 from smartpong.tensors.compiler import Compiler
 from smartpong.tensors.hardware import make_repeatable
 from smartpong.tensors.noise import mix
@@ -23,6 +25,8 @@ BATCH = 10_000  # built-in games to a task
 
 def _play(table: dict[str, Any], arrays: Arrays, game: GameConfig, seed: int, compiled: bool) -> Evaluation:
     make_repeatable(1)
+    if runs_user_code(game.id):
+        look_in(str(Path.cwd()))
     result = evaluate(build(table), arrays, game, seed, Compiler(compiled))
     assert result
     return result
@@ -32,7 +36,7 @@ def judge(
     config: RunConfig, arrays: Arrays, game: GameConfig, episodes: int, seed: int, done: Callable[[int], None]
 ) -> Evaluation:
     """`done` is told of each few episodes as they end."""
-    batched = resolve_name(game.implementation).on_device
+    batched = game.on_device
     share = BATCH if batched else SHARE
     sizes = [min(share, episodes - first) for first in range(0, episodes, share)]
     tasks = [

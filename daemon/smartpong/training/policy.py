@@ -4,28 +4,41 @@ import numpy as np
 import numpy.typing as npt
 import torch
 
+from smartpong.config.games.hosted import GymnasiumConfig
 from smartpong.config.run import RunConfig
 from smartpong.core.agent import Decision
 from smartpong.core.errors import SmartPongError
-from smartpong.games.base import make_game
-from smartpong.tensors.compiler import Compiler
+from smartpong.games.from_gymnasium import network_input
 from smartpong.training.assembly import Arrays
-from smartpong.training.evaluation import CPU, load_agent
+from smartpong.training.evaluation import load_agent
 
 
 class Policy:
-    """`policy(observation)` is the greedy action, for one observation of the run's game or for a batch of them."""
+    """`policy(observation)` is the greedy action, for one observation or for a batch of them.
+
+    It builds no game, so it imports nobody's module.
+    """
 
     def __init__(self, config: RunConfig, arrays: Arrays) -> None:
-        self.config = config.model_copy(update={"game": config.game.model_copy(update={"envs": 1})})
-        self.agent = load_agent(self.config, make_game(self.config.game, 0, CPU, Compiler(False)), arrays)
+        game = self.game = config.game.model_copy(update={"envs": 1})
+        self.kind = game.facts.kind if isinstance(game, GymnasiumConfig) else "numbers"
+        self.shape = (1,) if self.kind == "index" else game.shape
+        self.agent = load_agent(
+            config.model_copy(update={"game": game}), torch.zeros(1, *self.shape), self._features, arrays
+        )
+
+    def _features(self, observation: torch.Tensor) -> torch.Tensor:
+        return network_input(self.game, observation) if isinstance(self.game, GymnasiumConfig) else observation
 
     def _decide(self, observation: npt.ArrayLike) -> tuple[Decision, bool]:
-        batch, shape = torch.as_tensor(np.asarray(observation)).float(), self.config.game.shape
-        if batch.shape not in (shape, (*batch.shape[:1], *shape)):
-            raise SmartPongError(f"This policy takes observations of shape {shape}, not {tuple(batch.shape)}.")
-        single = batch.shape == shape
-        batch = batch.reshape(-1, *shape)
+        batch = torch.as_tensor(np.array(observation)).float()
+        if self.kind == "index" or (self.kind == "image" and batch.shape[-2:] == self.shape[1:] and self.shape[0] == 1):
+            batch = batch[..., None]
+        if self.kind == "image" and batch.dim() >= 3:
+            batch = batch.movedim(-1, -3)
+        if batch.shape not in (self.shape, (*batch.shape[:1], *self.shape)):
+            raise SmartPongError(f"This policy takes observations of shape {self.shape}, not {tuple(batch.shape)}.")
+        single, batch = batch.shape == self.shape, batch.reshape(-1, *self.shape)
         return self.agent.exploit(batch, torch.rand(len(batch))), single
 
     def __call__(self, observation: npt.ArrayLike) -> int | np.ndarray:

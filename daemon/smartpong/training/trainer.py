@@ -1,28 +1,23 @@
-"""The loop that all runs share: collect, then update."""
+"""A run's training: its game, its learner and their loop."""
 
 import functools
-from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from smartpong.config.run import RunConfig
-from smartpong.core.agent import Rollout
 from smartpong.core.errors import SmartPongError
 from smartpong.games.base import make_game
 from smartpong.tensors.compiler import Compiler
-from smartpong.tensors.graphs import Graph, clone
+from smartpong.tensors.graphs import clone
 from smartpong.tensors.hardware import hidden_dtype, make_repeatable
 from smartpong.tensors.noise import Noise, mix
-from smartpong.training.assembly import Arrays, make_agent, prefixed, restore, to_arrays
-from smartpong.training.window import Record, Report, Window, film, record
-
-
-class Iteration(NamedTuple):
-    rollout: Rollout
-    record: Record
+from smartpong.training.assembly import Arrays, make_agent, make_live, prefixed, restore, to_arrays
+from smartpong.training.loops import Loop, OverlappedLoop
+from smartpong.training.window import Report, Window
 
 
 class Trainer:
@@ -30,59 +25,34 @@ class Trainer:
 
     def __init__(self, config: RunConfig, device: torch.device, step: int = 0) -> None:
         make_repeatable(config.threads)
-        self.config, self.device = config, device
+        self.config, self.device, self.on_device = config, device, config.game.on_device
         self.step, self.episodes = step, 0
-        self.compiler = Compiler(config.compile)
-        self.dtype = hidden_dtype(config.precision, device)
-        self.game = make_game(config.game, mix(config.seed, step), device, self.compiler)
-        self.noise = Noise(config.seed, device)
-        self.action_noise = self.noise.uniform(config.agent.rollout, config.game.envs).unbind()
-        self.game_noise = self.noise.uniform(config.agent.rollout, self.game.draws, config.game.envs).unbind()
-        self.agent, self.live = make_agent(config, self.game, self.noise, self.compiler, self.dtype)
-        self.observation = self.game.observe().clone()  # (envs, ...): what the next step starts from
+        self.compiler, self.dtype = Compiler(config.compile), hidden_dtype(config.precision, device)
+        # An emulator cannot be restored, so each resume gives it new games.
+        self.game = make_game(config.game, mix(config.seed, 0 if self.on_device else step), device, self.compiler)
+        self.noise, self.live = Noise(config.seed, device), make_live(config, device)
         self.values: dict[str, float] = {}
         self.window = Window(self.game, config)
 
-        self.act: Callable[..., Any] = self.agent.act
-        self.update: Callable[..., dict[str, Tensor]] = self.agent.update
-        self.advance: Callable[[], Iteration] = self.collect_and_update
-        self.graphed = device.type == "cuda"
-        if self.graphed and self.game.on_device:
-            self.advance = Graph(self.collect_and_update)
-        elif self.graphed:
-            act = Graph(self.agent.act)
-            self.act, self.update = (lambda *arguments: clone(act(*arguments))), Graph(self.agent.update)
-
-    def collect_and_update(self) -> Iteration:
-        observations, decisions, steps = [self.observation], [], []
-        for chance, noise in zip(self.action_noise, self.game_noise, strict=True):
-            decisions.append(self.act(observations[-1], chance))
-            steps.append(self.game.step(decisions[-1].action, noise))
-            observations.append(steps[-1].observation)
-        rollout = Rollout(
-            observation=torch.stack(observations[:-1]),
-            **{name: torch.stack([getattr(one, name) for one in decisions]) for name in ("action", "outputs", "value")},
-            **{
-                name: torch.stack([getattr(one, name) for one in steps])
-                for name in ("reward", "stop", "ended", "valid")
-            },
-            final=observations[-1],
-        )
-        self.observation.copy_(rollout.final)
-        footage = film(torch.stack([step.view for step in steps]), rollout.action, rollout.outputs)
-        return Iteration(rollout, record(steps, rollout.ended, footage, self.update(rollout)))
+        parts = (self.game.observe(), self.game.features, self.live, self.compiler, self.dtype)
+        self.agent = actor = make_agent(config, *parts, self.noise)
+        if config.game.background_threads:
+            actor = make_agent(config.for_acting(), *parts, Noise(0, device))
+        loop = Loop if actor is self.agent else OverlappedLoop
+        self.loop = loop(self.game, actor, self.agent, self.noise, config.agent.rollout, on_device=self.on_device)
 
     def warm_up(self) -> None:
         """Compiles and records the graph by playing an iteration, then undoes it."""
-        learned = self.agent.state()
-        tensors = [*learned.values(), *(self._play_state().values() if self.game.on_device else ())]
+        tensors = [*self.agent.state().values(), *self._play_state().values()]
         saved = clone(tensors)
         self.noise.redraw(-1)
-        self.advance()
+        self.loop.advance()
+        self.game.restart()
         for tensor, value in zip(tensors, saved, strict=True):
             tensor.copy_(value)
         for tensor in self.agent.bulk().values():
             tensor.zero_()
+        self.loop.observation.copy_(self.game.observe())
 
     def iterate(self, values: Mapping[str, float]) -> None:
         """Plays and learns one rollout with these live values. On a GPU it returns before the work is done."""
@@ -91,12 +61,12 @@ class Trainer:
                 tensor.fill_(values[key])
         self.values = dict(values)
         self.noise.redraw(self.step)
-        self.latest = self.advance()
-        self.window.add(self.step, clone(self.latest.record) if self.graphed else self.latest.record)
+        self.latest = self.loop.advance()
+        self.window.add(self.step, clone(self.latest.record) if self.device.type == "cuda" else self.latest.record)
         self.step += self.config.batch
 
     def wait(self) -> None:
-        if self.graphed:
+        if self.device.type == "cuda":
             torch.cuda.synchronize(self.device)
 
     def report(self) -> Report:
@@ -107,7 +77,8 @@ class Trainer:
         return report
 
     def _play_state(self) -> dict[str, Tensor]:
-        return prefixed("game", self.game.state()) | {"game.observation": self.observation}
+        tensors = self.game.state() | {"observation": self.loop.observation, "tally": self.window.tally}
+        return prefixed("game", tensors) if self.on_device else {}
 
     @functools.cached_property
     def recipe(self) -> dict[str, Any]:
@@ -122,15 +93,15 @@ class Trainer:
 
     def snapshot(self) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
         """Copies of the state, and of the bulk that only the latest checkpoints keep."""
-        state = prefixed("agent", self.agent.state()) | (self._play_state() if self.game.on_device else {})
+        state = prefixed("agent", self.agent.state()) | self._play_state()
         return to_arrays(state), to_arrays(prefixed("bulk", self.agent.bulk()))
 
     def load(self, arrays: Arrays) -> list[str]:
         """Restores a snapshot, and names what it could not."""
         if not restore(prefixed("agent", self.agent.state()), arrays):
             raise SmartPongError("The checkpoint was made for another network or table than this config's.")
-        parts = {
-            "the games in progress": self.game.on_device and restore(self._play_state(), arrays),
-            "recent experience": restore(prefixed("bulk", self.agent.bulk()), arrays),
-        }
-        return [name for name, restored in parts.items() if not restored]
+        lost = [] if restore(prefixed("bulk", self.agent.bulk()), arrays) else ["recent experience"]
+        if not (self.on_device and restore(self._play_state(), arrays)):
+            self.agent.cut()
+            lost.append("the games in progress")
+        return lost

@@ -1,6 +1,6 @@
 """What iterations leave on the device, and how a window of them becomes episodes, metrics and replay frames."""
 
-from collections import deque
+import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -13,8 +13,11 @@ from smartpong.core.game import Game, Step
 from smartpong.core.scene import Frame
 
 CLIP_FRAMES = 300
+SPARSE_CLIP_FRAMES = 1500  # some Gymnasium games are filmed only now and then
 MAX_WINDOW_STEPS = 2_000_000
 MAX_WINDOW_ROWS = 1024  # steps of each env
+TALLIES = 3
+ESTIMATE_ROWS, ESTIMATE_STEPS = 100, 10_000  # the least memory of the estimate: for each env, and for all
 GPU_WINDOW = 4  # iterations: closing a window waits for the device
 
 
@@ -22,7 +25,7 @@ class Record(NamedTuple):
     ended: Tensor  # (steps, envs)
     ledger: Tensor  # (steps, 4, envs): reward, score, length, truncated
     footage: Tensor  # (steps, values): see `film`
-    numbers: Tensor  # gains, losses, then the learner's metrics
+    numbers: Tensor  # points won, points lost and episodes ended, then the learner's metrics
     names: tuple[str, ...]  # of those metrics
 
 
@@ -38,15 +41,16 @@ def film(views: Tensor, action: Tensor, outputs: Tensor) -> Tensor:
 
 def develop(footage: Sequence[Sequence[float]], first: int, game: Game, actions: int) -> list[Frame]:
     return [
-        Frame(frame, game.scene(row[1 + actions :]).to_json(), int(row[0]), [round(x, 4) for x in row[1 : 1 + actions]])
+        Frame(frame, scene.to_json(), int(row[0]), [round(value, 4) for value in row[1 : 1 + actions]])
         for frame, row in enumerate(footage, first)
+        if (scene := game.scene(row[1 + actions :]))
     ]
 
 
 def record(steps: Sequence[Step], ended: Tensor, footage: Tensor, metrics: Mapping[str, Tensor]) -> Record:
-    gain = torch.stack([step.ledger.gain for step in steps])
+    points = torch.stack([step.ledger.points for step in steps])
     ledger = torch.stack([column for step in steps for column in step.ledger[1:]]).unflatten(0, (len(steps), -1))
-    numbers = torch.stack([gain.clamp(min=0).sum(), -gain.clamp(max=0).sum(), *metrics.values()])
+    numbers = torch.stack([points.clamp(min=0).sum(), -points.clamp(max=0).sum(), ended.sum(), *metrics.values()])
     return Record(ended, ledger, footage, numbers, tuple(metrics))
 
 
@@ -55,8 +59,10 @@ class Window:
         self.game, self.config = game, config
         self.records: list[Record] = []
         self.first_step = 0
-        self.footage: deque[np.ndarray] = deque(maxlen=CLIP_FRAMES)
-        self.next_frame = 0
+        self.kept = CLIP_FRAMES if config.game.on_device else SPARSE_CLIP_FRAMES
+        # The next frame's number and the rows before it. Replaced whole, since another thread reads it.
+        self.reel: tuple[int, list[np.ndarray]] = 0, []
+        self.tally = torch.zeros(TALLIES + 1, dtype=torch.float64)  # fading sums, and the rows that they have seen
 
     def add(self, step: int, record: Record) -> None:
         if not self.records:
@@ -73,19 +79,31 @@ class Window:
     def close(self, first_episode: int, diagnosis: Mapping[str, Tensor]) -> Report:
         records, self.records = self.records, []
         episodes = self._episodes(records, first_episode)
-        numbers = torch.stack([record.numbers for record in records]).cpu().double()
-        gains, losses = numbers[:, :2].sum(0).tolist()
-        metrics = dict(zip(records[0].names, numbers[:, 2:].mean(0).tolist(), strict=True))
+        # An overlapped loop's first iteration has learned nothing yet.
+        names = records[-1].names
+        tallies = torch.stack([record.numbers[:TALLIES] for record in records]).cpu()
+        learned = torch.stack([record.numbers[TALLIES:] for record in records if record.names == names]).cpu()
+        metrics = dict(zip(names, learned.double().mean(0).tolist(), strict=True))
         metrics |= {name: value.item() for name, value in diagnosis.items()}
-        if (estimate := self.game.estimate(gains, losses, len(episodes["episode"]))) is not None:
+        if (estimate := self._estimate(tallies.tolist())) is not None:
             metrics["estimate"] = estimate
         if len(episodes["episode"]):
             metrics |= {f"episode.{name}": float(episodes[name].mean()) for name in ("reward", "score", "length")}
 
         footage = torch.cat([record.footage for record in records])
-        self.footage.extend(footage[-CLIP_FRAMES:].cpu().numpy())
-        self.next_frame = self.first_step // self.config.game.envs + len(footage)
+        next_frame = self.first_step // self.config.game.envs + len(footage)
+        self.reel = next_frame, [*self.reel[1], *footage[-self.kept :].cpu().numpy()][-self.kept :]
         return Report(episodes, metrics)
+
+    def _estimate(self, tallies: list[list[float]]) -> float | None:
+        """From the latest play. All envs start in step, so a shorter look would see only wins, then only losses."""
+        rows, memory = self.config.agent.rollout, max(ESTIMATE_ROWS, ESTIMATE_STEPS / self.config.game.envs)
+        *sums, seen = self.tally.tolist()
+        for tally in tallies:
+            sums = [old * math.exp(-rows / memory) + new for old, new in zip(sums, tally, strict=True)]
+        seen += rows * len(tallies)
+        self.tally.copy_(torch.tensor([*sums, seen], dtype=torch.float64))
+        return self.game.estimate(*sums) if seen >= ESTIMATE_ROWS else None
 
     def _episodes(self, records: list[Record], first_episode: int) -> dict[str, np.ndarray]:
         rollout = self.config.agent.rollout
@@ -104,5 +122,9 @@ class Window:
 
     def clip(self) -> list[Frame]:
         """The latest steps of env 0."""
-        rows = [row.tolist() for row in self.footage]
-        return develop(rows, self.next_frame - len(rows), self.game, len(self.config.game.action_names))
+        (next_frame, rows), actions = self.reel, len(self.config.game.action_names)
+        for length in (CLIP_FRAMES, self.kept):
+            latest = [row.tolist() for row in rows[-length:]]
+            if frames := develop(latest, next_frame - len(latest), self.game, actions):
+                break
+        return frames

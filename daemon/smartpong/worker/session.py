@@ -7,13 +7,16 @@ import time
 import numpy as np
 import torch
 
+from smartpong.config.registry import runs_user_code
 from smartpong.config.run import build
 from smartpong.config.timeline import Edit, Timeline
 from smartpong.core.errors import SmartPongError
 from smartpong.core.home import Home
+from smartpong.games.consoles import look_in
 from smartpong.protocol.wire import Message
 from smartpong.store.checkpoints import Checkpoint, Progress
 from smartpong.store.journal import Journal, recover
+from smartpong.tensors.compiler import missing_tool
 from smartpong.training.evaluation import evaluate
 from smartpong.training.trainer import Trainer
 from smartpong.worker.link import Link
@@ -21,7 +24,7 @@ from smartpong.worker.telemetry import Telemetry
 
 MARKS = 20
 EVALUATION_SEED = 0
-EVALUATION_SHARE = 0.5  # evaluations may play this many steps per env for each that training has played
+EVALUATION_SHARE = 0.05  # of the steps trained: what evaluations before the last may play
 
 
 class Diverged(SmartPongError):
@@ -37,9 +40,11 @@ class Session:
         self.telemetry = Telemetry(link, self.progress)
         self.telemetry.committed(self.progress)
         self.telemetry.enter("compiling" if self.config.compile else "starting")
+        if runs_user_code(self.config.game.id):
+            look_in(job["folder"])
         self.trainer = Trainer(self.config, torch.device(job["device"]), self.progress.step)
         if self.config.compile and not self.trainer.compiler.enabled and not checkpoint:
-            self._note("No C++ compiler was found, so this run is uncompiled and several times slower. Install g++.")
+            self._note(f"This run is uncompiled, and several times slower. {missing_tool()}")
         self.trainer.warm_up()
         if checkpoint:
             self._restore(checkpoint)
@@ -79,6 +84,7 @@ class Session:
                 self._commit()
             return False
         finally:
+            self.trainer.loop.close()
             self.journal.close()
 
     def _iterate(self) -> None:
@@ -130,8 +136,8 @@ class Session:
 
     def _diverged(self, what: str) -> Diverged:
         return Diverged(
-            f"Training diverged near step {self.trainer.step:,}: {what} is not finite. The run is back at its last good "
-            "checkpoint. Lower lr with `smartpong set`, then resume it."
+            f"Training diverged near step {self.trainer.step:,}: {what} is not finite. The run is back at its last "
+            "good checkpoint. Lower lr with `smartpong set`, then resume it."
         )
 
     def _mark_due(self) -> bool:
@@ -148,7 +154,7 @@ class Session:
         progress, game, frames = self.progress, self.config.game, None
         snapshot = self._snapshot()
         # Counted in steps, not seconds, so which marks are scored does not depend on the machine's load.
-        affordable = progress.evaluated_steps < EVALUATION_SHARE * progress.step / game.envs
+        affordable = progress.evaluated_steps < EVALUATION_SHARE * progress.step
         if affordable or progress.step >= self.timeline.steps:
             self.telemetry.enter("evaluating")
             judged = game.model_copy(update={"envs": self.config.eval_episodes})
@@ -159,9 +165,8 @@ class Session:
             self.telemetry.enter("training")
             if result is None:
                 return
-            # An emulator's step costs the same for each env, where a batched game's costs about the same for all.
-            cost = result.steps if trainer.game.on_device else int(result.episodes["length"].sum()) * 10 // game.envs
-            progress.evaluated_steps += cost
+            # Where training steps thousands of envs at once, a step of a few costs about an eighth as much.
+            progress.evaluated_steps += result.steps * max(judged.envs, game.envs // 8)
             progress.scores.append((progress.step, float(result.episodes["score"].mean())))
             self.journal.add_evaluation(progress.step, game.id, EVALUATION_SEED, result.episodes)
             frames = result.frames

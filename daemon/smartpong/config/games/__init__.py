@@ -1,0 +1,87 @@
+"""The games' parameters, and what can be known of a game without building it."""
+
+import math
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, NamedTuple
+
+from smartpong.config.base import Count, Model, Param
+
+Envs = Annotated[
+    Count,
+    Param("Games played at once. More gives more steps a second, and fewer updates.", 1, 1_000_000, (256, 32768)),
+]
+
+
+class Axis(NamedTuple):
+    """One value of a stored observation, as a Q table cuts it into equal bins."""
+
+    column: int
+    low: float
+    high: float
+    bins: int
+
+
+class GameConfig(Model):
+    implementation: ClassVar[str]  # "module:callable", called with (config, seed, device, compiler)
+    summary: ClassVar[str]
+    nature: ClassVar[str] = ""  # said beside every figure, to tell a replica from the real thing
+    levels: ClassVar[tuple[tuple[float, str], ...]] = ()  # known scores, for charts
+    on_device: ClassVar[bool] = True  # whether a step stays on the device, so that a CUDA graph can hold it
+    own_keys: ClassVar[tuple[str, ...]] = ("envs",)  # these do not carry over when a run moves to another game
+
+    id: str
+    envs: Envs = 1024
+
+    @classmethod
+    def complete(cls, values: dict[str, Any], folder: Path) -> dict[str, Any]:
+        """Adds what must be looked up once, when a run is queued. A stored config never looks anything up."""
+        return values
+
+    @property
+    def action_names(self) -> tuple[str, ...]:
+        raise NotImplementedError
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The network's input: (values,) or (channels, height, width)."""
+        raise NotImplementedError
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        """Of every value of the network's input."""
+        return -1, 1
+
+    @property
+    def stack(self) -> int:
+        """If an observation is the latest few frames, oldest first and zeros before the episode: how many. Else 0."""
+        return 0
+
+    @property
+    def stored_bytes(self) -> int:
+        """The size of one observation, or of one frame of a stack, in a replay memory."""
+        return 4 * math.prod(self.shape)
+
+    @property
+    def axes(self) -> dict[str, Axis]:
+        """The values that a Q table may use. Empty where a table makes no sense."""
+        return {}
+
+    @property
+    def steps_per_second(self) -> float:
+        """The true speed of play."""
+        return 15
+
+    @property
+    def judge(self) -> str:
+        """The game that `smartpong eval` plays by default."""
+        return self.id
+
+    @property
+    def background_threads(self) -> int:
+        """Cores that play while the learner learns."""
+        return 0
+
+    @property
+    def rules(self) -> dict[str, object]:
+        """What must be equal for games in progress and remembered steps to carry over to a fork."""
+        return self.model_dump(exclude={"envs"})

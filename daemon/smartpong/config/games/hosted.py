@@ -1,0 +1,144 @@
+"""Games that Gymnasium makes, and that run on the CPU whatever the learner's device."""
+
+import functools
+import json
+import math
+import subprocess
+import sys
+import time
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, JsonValue, model_validator
+
+from smartpong.config.base import Count, Model, Number, Param, parse_inline
+from smartpong.config.games import Axis, GameConfig
+from smartpong.core.errors import SmartPongError
+
+PROBE_SECONDS = 120
+REMEMBERED_SECONDS = 5  # long enough for one request's runs, and too short to miss an edit to a user's module
+ATARI_SIDE = 84
+TABLE_BINS, TABLE_AXES = 10, 8
+
+Own = BeforeValidator(lambda value: None if str(value).strip().lower() == "own" else value)
+HostEnvs = Annotated[Count, Param("Copies of the game. More gives larger batches.", 1, 1024, (8, 64))]
+OwnFrameskip = Annotated[
+    Count | None, Own, Param("For Atari: frames that an action lasts, or the id's own. More is coarser.", 1, 16, (2, 4))
+]
+OwnSticky = Annotated[
+    Number | None,
+    Own,
+    Param("For Atari: the chance, each frame, that the last action stays on, or the id's own.", 0, 1, (0, 0.25)),
+]
+EmulatorThreads = Annotated[
+    Count, Param("For Atari screens: cores that emulate while the learner learns. More is faster.", 1, 256, (1, 16))
+]
+
+
+class Facts(Model):
+    """What a Gymnasium game said of itself when the run was queued."""
+
+    kind: Literal["numbers", "index", "image", "atari"]
+    shape: tuple[int, ...]  # for an index, (how many,); for an image, (channels, height, width)
+    low: tuple[float | None, ...] = ()  # of a few numbers; None is unbounded
+    high: tuple[float | None, ...] = ()
+    actions: tuple[str, ...]
+    steps_per_second: float
+    varying_frameskip: bool = False
+
+
+@functools.lru_cache(64)
+def _probe(game_id: str, options: str, folder: Path, _epoch: int) -> dict[str, Any]:
+    """In a process of its own, since a game is anyone's code and the daemon must outlive it."""
+    command = [sys.executable, "-P", "-m", "smartpong.games.probe", game_id, options, str(folder)]
+    try:
+        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=PROBE_SECONDS)
+    except subprocess.TimeoutExpired:
+        raise SmartPongError(f"{game_id} took more than {PROBE_SECONDS} s to start.") from None
+    answer = json.loads(done.stdout or "{}")
+    if "facts" not in answer:
+        raise SmartPongError(answer.get("error", f"{game_id} crashed Python with status {done.returncode}."))
+    return answer
+
+
+class GymnasiumConfig(GameConfig):
+    implementation = "smartpong.games.from_gymnasium:make"
+    summary = "Any Gymnasium game with discrete actions, by its id: ALE/Breakout-v5, CartPole-v1 or module:Id."
+    on_device = False
+    own_keys = ("envs", "frameskip", "sticky", "options", "facts")
+
+    id: str = "gymnasium"
+    envs: HostEnvs = 16
+    options: Annotated[
+        dict[str, JsonValue],
+        BeforeValidator(parse_inline),
+        Param("Keywords for gymnasium.make, such as {is_slippery = false}."),
+    ] = {}
+    max_steps: Annotated[
+        Count, Param("Cuts an episode that the game itself has not. More allows longer ones.", 1, 1e9, (1000, 108_000))
+    ] = 108_000
+    observation: Annotated[
+        Literal["pixels", "state"], Param("For Atari: the screen, grey and 84 x 84, or the 128 bytes of RAM.")
+    ] = "pixels"
+    frames: Annotated[
+        Count, Param("For Atari screens: the steps in a stack. More shows more motion.", 1, 16, (2, 4))
+    ] = 4
+    frameskip: OwnFrameskip = None
+    sticky: OwnSticky = None
+    clip_rewards: Annotated[bool, Param("For Atari: the agent learns from the reward's sign alone.")] = True
+    emulator_threads: EmulatorThreads = 1
+    facts: Facts
+
+    @classmethod
+    def complete(cls, values: dict[str, Any], folder: Path) -> dict[str, Any]:
+        try:
+            options = json.dumps(parse_inline(values.get("options", {})))
+        except (ValueError, TypeError):
+            raise SmartPongError("game.options must be a table of plain values, such as {size = 8}.") from None
+        return values | _probe(values["id"], options, folder, int(time.monotonic() / REMEMBERED_SECONDS))
+
+    @model_validator(mode="after")
+    def _only_for_atari(self) -> Self:
+        for name in ("frames", "frameskip", "sticky", "emulator_threads") if self.facts.kind != "atari" else ():
+            if getattr(self, name) != type(self).model_fields[name].default:
+                raise SmartPongError(f"game.{name} is for Atari games. {self.id} takes its own in game.options.")
+        return self
+
+    @property
+    def action_names(self) -> tuple[str, ...]:
+        return self.facts.actions
+
+    @property
+    def stack(self) -> int:
+        return self.frames * (self.facts.kind == "atari" and self.observation == "pixels")
+
+    @property
+    def native(self) -> bool:
+        """Whether ale-py's vector env applies: it has no RAM, no options and no frame skip that varies."""
+        return bool(self.stack) and not self.options and not (self.frameskip is None and self.facts.varying_frameskip)
+
+    @property
+    def background_threads(self) -> int:
+        return self.emulator_threads * self.native
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (self.frames, ATARI_SIDE, ATARI_SIDE) if self.stack else self.facts.shape
+
+    @property
+    def stored_bytes(self) -> int:
+        size = math.prod(self.shape[1:] if self.stack else self.shape)
+        return {"numbers": 4 * size, "index": 4}.get(self.facts.kind, size)
+
+    @property
+    def axes(self) -> dict[str, Axis]:
+        if self.facts.kind == "index":
+            return {"index": Axis(0, -0.5, self.shape[0] - 0.5, self.shape[0])}
+        ends = list(zip(self.facts.low, self.facts.high, strict=True))
+        bounded = [(low, high) for low, high in ends if low is not None and high is not None and low < high]
+        usable = bounded if len(bounded) == len(ends) <= TABLE_AXES else []
+        return {f"value_{column}": Axis(column, low, high, TABLE_BINS) for column, (low, high) in enumerate(usable)}
+
+    @property
+    def steps_per_second(self) -> float:
+        return 60 / self.frameskip if self.frameskip else self.facts.steps_per_second

@@ -1,0 +1,128 @@
+"""Atari Pong: the replica, and the real emulator seen in the same way."""
+
+from typing import Annotated, Literal
+
+from smartpong.config.base import Count, Number, Param
+from smartpong.config.games import Axis, GameConfig
+from smartpong.config.games.hosted import EmulatorThreads, HostEnvs, OwnFrameskip, OwnSticky
+
+ACTIONS = ("stay", "fire", "up", "down", "up+fire", "down+fire")
+ACTION_SETS = {6: (0, 1, 2, 3, 4, 5), 3: (0, 2, 3), 2: (2, 3)}
+EMULATED_IDS = {  # with each one's mean frame skip
+    "ALE/Pong-v5": 4,
+    "Pong-v0": 3,
+    "Pong-v4": 3,
+    "PongNoFrameskip-v0": 1,
+    "PongNoFrameskip-v4": 1,
+}
+AXES = {  # columns and scales are those of games.pong_view.state_observation
+    "ball_x": Axis(0, -1.9, 1.7, 16),
+    "ball_y": Axis(1, -1.8, 1.8, 8),
+    "ball_vx": Axis(2, -2.25, 2.25, 9),
+    "ball_vy": Axis(3, -7 / 3, 7 / 3, 7),
+    "opponent_y": Axis(4, -1.8, 1.8, 1),
+    "ball_offset": Axis(6, -1.2, 1.2, 24),
+    "paddle_y": Axis(11, -1.9, 1.9, 1),
+    "paddle_speed": Axis(12, -1.875, 1.875, 5),
+    "last_move": Axis(14, -1.5, 1.5, 3),
+}
+
+
+class AnyPongConfig(GameConfig):
+    levels = ((-20.7, "random"), (14.6, "human"))
+    own_keys = ("envs", "frameskip", "sticky")
+
+    observation: Annotated[
+        Literal["state", "pixels"],
+        Param("state is 16 numbers: positions, speeds and the last action. pixels is the court, cropped and scaled."),
+    ] = "state"
+    actions: Annotated[
+        Literal[6, 3, 2],
+        Param("6 is the console's set, where fire speeds the ball up. 3 is stay, up and down. 2 is up and down."),
+    ] = 6
+    reward: Annotated[
+        Literal["sparse", "dense"],
+        Param("sparse is points only. dense adds a small cost at each step for the paddle's distance from the ball."),
+    ] = "sparse"
+    size: Annotated[Literal[80, 40, 20], Param("For pixels: the picture's side. More is sharper and slower.")] = 80
+    frames: Annotated[
+        Count, Param("For pixels: the steps in a stack. More shows more of the motion.", 1, 16, (2, 4))
+    ] = 4
+    difference: Annotated[bool, Param("For pixels: the last frame less the one before, in place of a stack.")] = False
+
+    @property
+    def action_names(self) -> tuple[str, ...]:
+        return tuple(ACTIONS[action] for action in ACTION_SETS[self.actions])
+
+    @property
+    def stack(self) -> int:
+        return 0 if self.observation == "state" else 2 if self.difference else self.frames
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (1 if self.difference else self.frames, self.size, self.size) if self.stack else (16,)
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        return (-1, 1) if self.stack else (-8, 8)
+
+    @property
+    def axes(self) -> dict[str, Axis]:
+        return {} if self.stack else AXES
+
+
+class PongConfig(AnyPongConfig):
+    implementation = "smartpong.games.pong:Pong"
+    summary = "A replica of Atari Pong in torch, equal to the emulator on every frame."
+    nature = "replica"
+
+    id: str = "pong"
+    frameskip: Annotated[
+        Count, Param("Frames that an action lasts. More makes games shorter and control coarser.", 1, 8, (2, 4))
+    ] = 4
+    sticky: Annotated[
+        Number, Param("The chance, each frame, that the last action stays on. More is less exact.", 0, 1, (0, 0.25))
+    ] = 0.25
+
+    @property
+    def stored_bytes(self) -> int:
+        return 16 if self.stack else 64
+
+    @property
+    def steps_per_second(self) -> float:
+        return 60 / self.frameskip
+
+    @property
+    def judge(self) -> str:
+        return "ALE/Pong-v5"
+
+
+class EmulatedPongConfig(AnyPongConfig):
+    implementation = "smartpong.games.emulated_pong:EmulatedPong"
+    summary = "Atari Pong on the real emulator, from its RAM or its screen. Also Pong-v0 and PongNoFrameskip-v4."
+    nature = "real emulator"
+    on_device = False
+
+    id: str = "ALE/Pong-v5"
+    envs: HostEnvs = 16
+    frameskip: OwnFrameskip = None
+    sticky: OwnSticky = None
+    emulator_threads: EmulatorThreads = 1
+
+    @property
+    def native(self) -> bool:
+        """Whether ale-py's vector env applies: it has no RAM, and no frame skip that varies."""
+        varies = self.frameskip is None and self.id in ("Pong-v0", "Pong-v4")
+        return bool(self.stack) and self.reward == "sparse" and not varies
+
+    @property
+    def background_threads(self) -> int:
+        return self.emulator_threads * self.native
+
+    @property
+    def stored_bytes(self) -> int:
+        return self.size**2 if self.stack else 64
+
+    @property
+    def steps_per_second(self) -> float:
+        return 60 / (self.frameskip or EMULATED_IDS[self.id])

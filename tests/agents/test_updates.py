@@ -1,0 +1,165 @@
+"""Each learner's update, against its textbook formula written out with plain loops and autograd."""
+
+import pytest
+import torch
+from torch.distributions import Categorical
+
+from tests.helpers import tiny, train, trainer_of
+
+GAMMA, LAMBDA, RATE = 0.9, 0.7, 0.1
+LINEAR = {"hidden": [], "optimizer": "sgd", "lr": RATE, "gamma": GAMMA, "max_grad_norm": 0, "rollout": 12}
+GAME = {"id": "snake", "size": 4, "envs": 4, "patience": 0.25, "step_reward": -1}
+
+
+def prepared(**agent):
+    """A trainer with a linear network of random weights, and a copy of them as the textbook's W and b."""
+    torch.manual_seed(0)
+    trainer = trainer_of(tiny(LINEAR | agent, GAME, precision="float32"))
+    trainer.agent.weights.normal_(0, 0.3)
+    state = trainer.agent.state()
+    return trainer, [state[f"network.head.{name}"].clone().requires_grad_() for name in ("weight", "bias")]
+
+
+def outputs(weights, observation):
+    return observation @ weights[0].T + weights[1]
+
+
+def chosen(values, action):
+    return values.gather(-1, action[..., None])[..., 0]
+
+
+def returns_by_loop(rollout, values, lam):
+    """`values` has a row more than the rollout."""
+    result = torch.zeros_like(rollout.reward)
+    for env in range(result.shape[1]):
+        for t in reversed(range(len(result))):
+            if rollout.stop[t, env]:
+                future = 0
+            elif rollout.ended[t, env] or t == len(result) - 1:
+                future = values[t + 1, env]
+            else:
+                future = (1 - lam) * values[t + 1, env] + lam * result[t + 1, env]
+            result[t, env] = rollout.reward[t, env] + GAMMA * future
+    return result.detach()
+
+
+def standard(values):
+    return (values - values.mean()) / values.std(correction=0)
+
+
+def descend(weights, loss):
+    with torch.no_grad():
+        for weight, gradient in zip(weights, torch.autograd.grad(loss, weights), strict=True):
+            weight -= RATE * gradient
+
+
+def assert_equal_weights(trainer, weights):
+    torch.testing.assert_close(
+        trainer.agent.weights, torch.cat([w.detach().flatten() for w in weights]), atol=1e-4, rtol=1e-4
+    )
+
+
+@pytest.mark.parametrize(("agent", "epochs"), [("a2c", 1), ("ppo", 3)])
+def test_actor_critics(agent, epochs):
+    trainer, weights = prepared(id=agent, lam=LAMBDA, entropy=0.3, value_weight=0.05, minibatches=1, epochs=epochs)
+    train(trainer, 1)
+    rollout = trainer.latest.rollout
+    valid = rollout.valid > 0
+    assert ((rollout.ended > 0) & (rollout.stop == 0)).any() and ((rollout.ended > 0) & (rollout.stop > 0)).any()
+    old = outputs(weights, torch.cat([rollout.observation, rollout.final[None]])).detach()
+    returns = returns_by_loop(rollout, old[..., -1], LAMBDA)[valid]
+    advantage, clipped = standard(returns - old[:-1, :, -1][valid]), False
+    for _ in range(epochs):
+        new = outputs(weights, rollout.observation[valid])
+        policy = Categorical(logits=new[:, :-1])
+        objective = policy.log_prob(rollout.action[valid]) * advantage
+        if agent == "ppo":
+            ratio = (
+                policy.log_prob(rollout.action[valid])
+                - Categorical(logits=old[:-1, :, :-1][valid]).log_prob(rollout.action[valid])
+            ).exp()
+            objective = torch.min(ratio * advantage, ratio.clamp(0.8, 1.2) * advantage)
+            clipped |= bool((objective != ratio * advantage).any())
+        descend(
+            weights, -objective.mean() + 0.05 * ((new[:, -1] - returns) ** 2).mean() - 0.3 * policy.entropy().mean()
+        )
+    assert clipped == (agent == "ppo")
+    assert_equal_weights(trainer, weights)
+
+
+@pytest.mark.parametrize("off_policy", [False, True])
+def test_sarsa_and_q_lambda(off_policy):
+    trainer, weights = prepared(id="td-lambda", lam=LAMBDA, off_policy=off_policy, epsilon=1, minibatches=1)
+    train(trainer, 1)
+    rollout = trainer.latest.rollout
+    q = outputs(weights, torch.cat([rollout.observation, rollout.final[None]]))
+    taken = chosen(q, torch.cat([rollout.action, (3 * trainer.agent.final_chance).long()[None]]))
+    returns = returns_by_loop(rollout, q.amax(-1) if off_policy else taken, LAMBDA)
+    descend(weights, ((taken[:-1] - returns)[rollout.valid > 0] ** 2).mean())
+    assert_equal_weights(trainer, weights)
+
+
+@pytest.mark.parametrize("batch_episodes", [0, 20])
+def test_reinforce(batch_episodes):
+    trainer, weights = prepared(id="reinforce", entropy=0.3, batch_episodes=batch_episodes)
+    train(trainer, 1)
+    loss, steps, episodes = 0, 0, 0
+    while not steps or episodes < batch_episodes:
+        assert_equal_weights(trainer, weights)
+        first = trainer.latest.rollout
+        train(trainer, 1)
+        both = first._make(map(torch.cat, zip(first, trainer.latest.rollout, strict=True)))
+        valid = first.valid > 0
+        returns = standard(returns_by_loop(both, torch.zeros(25, 4), 1)[:12][valid])
+        policy = Categorical(logits=outputs(weights, first.observation[valid]))
+        loss += -(policy.log_prob(first.action[valid]) * returns + 0.3 * policy.entropy()).sum()
+        steps, episodes = steps + valid.sum(), episodes + first.ended.sum()
+    descend(weights, loss / steps)
+    assert_equal_weights(trainer, weights)
+
+
+@pytest.mark.parametrize(("double", "dueling", "loss"), [(False, False, "mse"), (True, True, "huber")])
+def test_dqn(double, dueling, loss):
+    options = {"double": double, "dueling": dueling, "loss": loss, "n_step": 2, "target_every": 2, "replay": False}
+    trainer, weights = prepared(id="dqn", warmup=0, updates=1, batch=30, epsilon=1, **options)
+    target = trainer.agent.target.normal_(0, 0.3).clone()
+    frozen = [target[: weights[0].numel()].view_as(weights[0]), target[weights[0].numel() :]]
+    train(trainer, 1)
+    rollout, errors = trainer.latest.rollout, []
+
+    def q(which, observation):
+        out = outputs(which, observation)
+        return out[-1] + out[:-1] - out[:-1].mean() if dueling else out
+
+    for t, env in (trainer.agent.chances[0].T * torch.tensor([10, 4])).long().tolist():
+        if rollout.valid[t, env]:
+            length = 1 if rollout.ended[t, env] else 2
+            goal = sum(GAMMA**k * rollout.reward[t + k, env] for k in range(length))
+            if not rollout.stop[t + length - 1, env]:
+                following = rollout.observation[t + length, env]
+                goal += GAMMA**length * q(frozen, following)[q(weights if double else frozen, following).argmax()]
+            errors.append(q(weights, rollout.observation[t, env])[rollout.action[t, env]] - goal)
+    errors = torch.stack(errors).abs()
+    descend(weights, (errors**2 if loss == "mse" else torch.where(errors < 1, errors**2 / 2, errors - 0.5)).mean())
+    assert_equal_weights(trainer, weights)
+    assert torch.equal(trainer.agent.target, target)
+    train(trainer, 1)
+    assert torch.equal(trainer.agent.target, trainer.agent.weights)
+
+
+def test_the_table_moves_each_entry_by_the_mean_error_of_its_visits():
+    trainer = trainer_of(
+        tiny({"id": "qtable", "lr": RATE, "gamma": GAMMA, "epsilon": 1, "rollout": 12}, GAME | {"envs": 32})
+    )
+    assert not trainer.agent.table.any()
+    table = trainer.agent.table.normal_().clone().view(-1, 3)
+    train(trainer, 1)
+    rollout, visits = trainer.latest.rollout, {}
+    cells = torch.stack([trainer.agent.cell(row) for row in (*rollout.observation, rollout.final)])
+    for t, env in rollout.valid.nonzero().tolist():
+        target = rollout.reward[t, env] + (0 if rollout.stop[t, env] else GAMMA * table[cells[t + 1, env]].max())
+        visits.setdefault((int(cells[t, env]), int(rollout.action[t, env])), []).append(float(target))
+    assert max(map(len, visits.values())) > 3
+    for entry, targets in visits.items():
+        table[entry] += RATE * (sum(targets) / len(targets) - table[entry])
+    torch.testing.assert_close(trainer.agent.table, table.flatten())

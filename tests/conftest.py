@@ -1,0 +1,42 @@
+import hypothesis
+import pytest
+
+from smartpong.access import launch
+from smartpong.core.errors import NoDaemon
+from smartpong.core.home import Home
+
+hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
+hypothesis.settings.load_profile("seeded")
+
+
+def stop(home):
+    try:
+        launch.stop(home)
+    except NoDaemon:
+        return
+
+
+@pytest.fixture
+def home(tmp_path, monkeypatch):
+    """An empty home. Whatever daemon the test starts there is stopped afterwards."""
+    monkeypatch.setenv("SMARTPONG_HOME", str(tmp_path / "home é"))
+    home = Home()
+    yield home
+    stop(home)
+
+
+@pytest.fixture(scope="session")
+def shared_home(tmp_path_factory):
+    home = Home(tmp_path_factory.mktemp("shared"))
+    yield home
+    stop(home)
+
+
+@pytest.fixture
+def client(shared_home, monkeypatch):
+    """A real daemon with no runs. Tests share it, so that its workers stay warm."""
+    monkeypatch.setenv("SMARTPONG_HOME", str(shared_home.path))
+    with launch.connect(shared_home) or launch.launch(shared_home, max_runs=2)[0] as client:
+        yield client
+        if runs := [run["run_id"] for run in client.ls()]:
+            client.rm(*runs)

@@ -1,0 +1,175 @@
+import math
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from torch._inductor import config as inductor
+from torch._subclasses.fake_tensor import FakeTensorMode
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from smartpong.config import sources
+from smartpong.config.params import parameters
+from smartpong.config.registry import AGENTS as MODELS
+from smartpong.config.timeline import Timeline
+from smartpong.core.errors import SmartPongError
+from smartpong.tensors import compiler
+from tests.helpers import AGENTS, config_of, same_arrays, tiny, train, trainer_of
+
+GAMES = [
+    {"id": "pong", "envs": 8},
+    {"id": "pong", "envs": 8, "observation": "pixels", "size": 20},
+    {"id": "classic", "envs": 8},
+    {"id": "snake", "envs": 8, "size": 5, "observation": "grid"},
+    {"id": "car", "envs": 8, "maps": 3, "max_steps": 30},
+]
+CNN = {"network": "cnn", "conv": [[4, 3, 2]], "hidden": [8]}
+PAIRS = [tiny(agent) for agent in AGENTS] + [
+    tiny({"id": "dqn", **AGENTS["dqn"], **(CNN if "observation" in game else {})}, game) for game in GAMES
+]
+every_pair = pytest.mark.parametrize("table", PAIRS, ids=lambda table: f"{table['agent']['id']}-{table['game']['id']}")
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+
+
+def assert_resumes_exactly(table, device):
+    whole, first = trainer_of(table, device), trainer_of(table, device)
+    train(whole, 6), train(first, 6)
+    state, bulk = first.snapshot()
+    second = trainer_of(table, device, first.step)
+    second.episodes = first.episodes
+    assert second.load(state | bulk) == []
+    expected, resumed = train(whole, 8), train(second, 8)
+    assert same_arrays(expected.episodes, resumed.episodes) and expected.metrics == resumed.metrics
+    assert all(map(same_arrays, whole.snapshot(), second.snapshot()))
+
+
+@every_pair
+def test_a_checkpoint_carries_on_exactly(table):
+    assert_resumes_exactly(table, torch.device("cpu"))
+
+
+class NoHostData(TorchDispatchMode):
+    """A tensor made from Python's numbers would be a copy from the host, which a CUDA graph cannot record."""
+
+    def __torch_dispatch__(self, function, types, arguments=(), keywords=None):
+        assert function is not torch.ops.aten.lift_fresh.default or not arguments[0].dim()
+        return function(*arguments, **keywords or {})
+
+
+@every_pair
+def test_an_iteration_never_waits_for_the_device(table):
+    """Fake tensors have no values, so reading one, or a shape that depends on one, raises."""
+    trainer = trainer_of(table)
+    with FakeTensorMode(allow_non_fake_inputs=True), NoHostData():
+        iteration = trainer.loop.iterate()
+        with pytest.raises(RuntimeError):
+            iteration.rollout.reward.sum().item()
+    assert iteration.rollout.reward.shape == (trainer.config.agent.rollout, trainer.config.game.envs)
+
+
+@every_pair
+def test_every_step_traces_as_one_graph_and_edits_do_not_trace_again(table, monkeypatch):
+    """With a backend that only counts, since inductor takes tens of seconds for each."""
+    graphs, real = [], torch.compile
+
+    def counting(function, **options):
+        return real(function, **options | {"options": None}, backend=lambda graph, _: graphs.append(graph) or graph)
+
+    monkeypatch.setattr(torch, "compile", counting)
+    torch._dynamo.reset()
+    trainer = trainer_of(table | {"compile": True})
+    traced = len(graphs)
+    for factor in (1, 0.5, 0):
+        trainer.iterate({key: factor * value + 0.01 for key, value in Timeline(trainer.config).at(0).items()})
+    assert 0 < traced == len(graphs) <= 3
+
+
+def test_the_compiled_game_has_the_same_bits_and_compiled_training_resumes_exactly():
+    table = tiny({"id": "ppo", "minibatches": 2, "lr": 0.001}, {"id": "pong", "envs": 40}, compile=True)
+    assert_resumes_exactly(table, torch.device("cpu"))
+    compiled, plain = trainer_of(table), trainer_of(table | {"compile": False})
+    assert compiled.compiler.enabled
+    for action, noise in zip(torch.randint(6, (300, 40)), torch.rand(300, 1, 40), strict=True):
+        torch.testing.assert_close(compiled.game.step(action, noise), plain.game.step(action, noise))
+    assert all(map(torch.equal, compiled.game.values, plain.game.values))
+
+
+def test_with_no_compiler_it_goes_on_uncompiled(monkeypatch):
+    monkeypatch.setattr(inductor.cpp, "cxx", ("/nowhere/g++",))
+    monkeypatch.setattr(compiler, "missing_tool", compiler.missing_tool.__wrapped__)
+    trainer = trainer_of(tiny(compile=True))
+    assert not trainer.recipe["compiled"] and len(train(trainer, 2).episodes["reward"])
+
+
+def test_every_finished_episode_is_reported_once_and_in_order():
+    trainer = trainer_of(tiny("random"))
+    ended = 0
+    for _ in range(5):
+        trainer.iterate({})
+        ended += int(trainer.latest.rollout.ended.sum())
+    episodes = trainer.report().episodes
+    assert episodes["episode"].tolist() == list(range(ended)) and ended > 50
+    assert (np.diff(episodes["step"]) >= 0).all() and episodes["step"][-1] <= trainer.step
+    assert set(episodes["reward"] - 10 * episodes["score"]) <= {0, -10}
+
+
+def test_an_overlapped_loop_learns_one_rollout_behind_and_repeats():
+    game = {"id": "ALE/Pong-v5", "observation": "pixels", "size": 20, "envs": 2}
+    first, second = (trainer_of(tiny({"id": "ppo", "minibatches": 2, **CNN}, game)) for _ in range(2))
+    initial = first.snapshot()[0]
+    assert "entropy" not in train(first, 1).metrics and same_arrays(initial, first.snapshot()[0])
+    assert train(first, 3).metrics["entropy"] == train(second, 4).metrics["entropy"]
+    assert same_arrays(first.snapshot()[0], second.snapshot()[0]) and not same_arrays(initial, first.snapshot()[0])
+
+
+@st.composite
+def edge_settings(draw):
+    agent = draw(st.sampled_from(sorted(set(AGENTS) - {"random"})))
+    values = {"id": agent, **AGENTS[agent]}
+    for one in parameters(MODELS[agent]):
+        if one.live:
+            low, high = one.limits
+            values[one.key] = draw(
+                st.sampled_from([low + 1e-30 * one.range.startswith("("), high - 1e-9 * one.range.endswith(")")])
+            )
+        elif one.key in ("exploration", "optimizer", "activation", "init", "loss", "layer_norm", "replay", "dueling"):
+            values[one.key] = draw(st.sampled_from(one.range.split(", ")))
+    small = {
+        "rollout": draw(st.sampled_from([1, 2])),
+        "minibatches": 1,
+        "batch": 1,
+        "memory": 1,
+        "warmup": 0,
+        "n_step": 1,
+    }
+    return values | {key: value for key, value in small.items() if key in MODELS[agent].model_fields}
+
+
+@settings(max_examples=60)
+@given(edge_settings(), st.sampled_from([1, 3]))
+def test_settings_at_the_edges_of_their_ranges_give_finite_losses(agent, envs):
+    metrics = train(trainer_of(tiny(agent, {"id": "classic", "envs": envs})), 4).metrics
+    assert all(map(math.isfinite, metrics.values()))
+
+
+def test_a_checkpoint_of_another_network_is_refused():
+    with pytest.raises(SmartPongError, match="another network"):
+        trainer_of(tiny({"id": "ppo", "hidden": [8]})).load(trainer_of(tiny()).snapshot()[0])
+
+
+@needs_gpu
+@every_pair
+def test_a_cuda_graph_resumes_exactly_and_its_checkpoint_goes_on_on_a_cpu(table):
+    assert_resumes_exactly(table | {"compile": True}, torch.device("cuda"))
+    on_gpu, on_cpu = trainer_of(table, torch.device("cuda")), trainer_of(table)
+    train(on_gpu, 3)
+    state, bulk = on_gpu.snapshot()
+    assert on_cpu.load(state | bulk) == [] and train(on_cpu, 1).metrics
+
+
+@needs_gpu
+@pytest.mark.parametrize("preset", [name for name in sources.presets() if not name.endswith("-all")])
+def test_every_preset_iterates_on_a_gpu(preset, tmp_path):
+    config = config_of(sources.read(preset, tmp_path)[0].cuda)
+    assert all(map(math.isfinite, train(trainer_of(config, torch.device("cuda")), 5).metrics.values()))
