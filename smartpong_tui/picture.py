@@ -7,6 +7,7 @@ from smartpong_tui.cells import UNSET, Cells, colour_code
 
 JUMP = 0.2  # of the scene's width: a box that moves further has not slid there
 SHADES = ".:=#"
+FAINT = 55  # of 255: a box this close to the background in brightness is scenery
 
 
 def between(first: Scene, second: Scene, share: float) -> Scene:
@@ -26,7 +27,8 @@ def fit(scene: Scene, width: int, height: int) -> tuple[int, int]:
     """The largest size in cells with the scene's proportions. A cell is about twice as high as wide."""
     rows = max(1, min(height, int(width / scene.aspect / 2)))
     columns = max(1, min(width, round(2 * rows * scene.aspect)))
-    if (scale := min(columns // scene.width, 2 * rows // scene.height)) and scene.aspect == scene.width / scene.height:
+    scale = min(columns // scene.width, 2 * rows // scene.height)
+    if scale * scene.width > 0.7 * columns and scene.aspect == scene.width / scene.height:
         return scale * scene.width, -(-scale * scene.height // 2)  # a board's squares stay equal
     return columns, rows
 
@@ -70,8 +72,9 @@ def draw(scene: Scene, width: int, height: int, plain: bool) -> Cells:
         cells.grid[..., 0] = np.where(pixels == ground, ord(" "), np.array(list(map(ord, SHADES)))[shade])
         cells.grid[..., 1] = np.where((pixels == ground) | (_brightness(pixels) > 200), UNSET, pixels)
         for box in scene.boxes:
-            if 0 < max(box.width, box.height) <= scene.width / 20:
-                cells.grid[(*_area(box, scene, width, height), 0)] = ord("O")
+            faint = abs(_brightness(colour_code(box.colour)) - _brightness(ground)) < FAINT
+            mark = "O" if box is scene.boxes[-1] else ":" if faint else "=" if box.width > 3 * box.height else "#"
+            cells.grid[(*_area(box, scene, width, height), 0)] = ord(mark)
     else:
         pixels = _pixels(scene, width, 2 * height)
         upper, lower = pixels[::2], pixels[1::2]

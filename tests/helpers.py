@@ -20,6 +20,7 @@ from smartpong.tensors.compiler import Compiler
 from smartpong.training.trainer import Trainer
 
 BIN = Path(sys.executable).parent
+FIXTURE = Path(__file__).parent / "data" / "format-1"  # a home that every release must open. Never make it anew
 CPU = torch.device("cpu")
 AGENTS = {
     "ppo": {"minibatches": 2},

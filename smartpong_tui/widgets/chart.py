@@ -46,10 +46,8 @@ class Chart(Canvas):
         for run_id in (run["run_id"] for run in charted):
             key = (question, self.state.revisions[run_id])
             if run_id not in self.histories or self.histories[run_id][0] != key:
-                self.histories[run_id] = (
-                    key,
-                    await self.dashboard.feed.ask("history", run=run_id, **question) | question,
-                )
+                answer = await self.dashboard.feed.ask("history", run=run_id, **question)
+                self.histories[run_id] = key, answer | {"axis": question["axis"]}
         self.histories = {run["run_id"]: self.histories[run["run_id"]] for run in charted}
         self.show()
 

@@ -18,9 +18,7 @@ from smartpong.access.launch import connect, launch
 from smartpong.protocol.wire import read_address
 from smartpong.store import checkpoints
 from smartpong.store.tables import SCHEMAS
-from tests.helpers import AGENTS, BIN, command, gone, listed, reach, results, tiny, until
-
-FIXTURE = Path(__file__).parents[1] / "data" / "format-1"
+from tests.helpers import AGENTS, BIN, FIXTURE, command, gone, listed, reach, results, tiny, until
 
 
 def write_config(folder, table):

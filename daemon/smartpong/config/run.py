@@ -152,7 +152,9 @@ def moved(table: Table, game_id: object) -> Table:
         return table
     # A key is shared if both games have it from one declaration: Snake's size is not Pong's.
     old = find_game(table["game"]["id"])[1].model_fields
-    shared = [name for name, field in model.model_fields.items() if name in old and old[name].metadata == field.metadata]
+    shared = [
+        name for name, field in model.model_fields.items() if name in old and old[name].metadata == field.metadata
+    ]
     kept = {name: table["game"][name] for name in shared if name not in model.own_keys}
     return table | {"game": kept | {"id": game_id}}
 

@@ -27,7 +27,10 @@ class Label(NamedTuple):
 
 
 class Scene(NamedTuple):
-    """Boxes, then labels, over a background. The origin is the top left corner."""
+    """Boxes, then labels, over a background. The origin is the top left corner.
+
+    The last box is the one to watch, such as the ball, and ASCII draws it as an O.
+    """
 
     width: int
     height: int

@@ -70,6 +70,8 @@ class Car(TensorGame[CarConfig, Drive]):
         x, y = values.x + speed * heading.cos(), values.y + speed * heading.sin()
         met = self._read(self.terrain, values.map, x, y)
         stuck = (self.speeds[met] == 0) | (x < 0) | (y < 0) | (x >= self.width) | (y >= self.height)
+        # It bounces off what it cannot enter, in any direction but onward.
+        heading = where(stuck, heading + math.pi * (0.5 + noise[0]), heading)
         drive = Drive(values.map, where(stuck, values.x, x), where(stuck, values.y, y), heading, values.steps + 1)
 
         gain, arrived = self.rewards[met], (met == GOAL) & ~stuck

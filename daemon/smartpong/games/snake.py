@@ -11,7 +11,7 @@ from smartpong.core.scene import Box, Label, Scene
 from smartpong.games.base import Outcome, TensorGame, as_rows
 
 FIRST_LENGTH = 3
-BACKGROUND, WALL, BODY, HEAD, FOOD, WHITE = "#1c1c1c", "#585858", "#5faf5f", "#d7ff87", "#ff5f5f", "#eeeeee"
+BACKGROUND, WALL, BODY, HEAD, FOOD, WHITE = "#1c1c1c", "#4e4e4e", "#5faf5f", "#d7ff87", "#ff5f5f", "#eeeeee"
 
 
 class Board(NamedTuple):
@@ -143,7 +143,9 @@ class Snake(TensorGame[SnakeConfig, Board]):
 
     def scene(self, view: Sequence[float]) -> Scene:
         (food_x, food_y, length, *life), size = map(int, view), self.config.size
-        boxes = [Box(1, 1, size, size, BACKGROUND), Box(food_x + 1, food_y + 1, 1, 1, FOOD)]
+        side = size + 2
+        boxes = [Box(*place, WALL) for edge in (0, side - 1) for place in ((0, edge, side, 1), (edge, 0, 1, side))]
         for cell, left in sorted(((cell, left) for cell, left in enumerate(life) if left), key=lambda pair: pair[1]):
             boxes.append(Box(cell % size + 1, cell // size + 1, 1, 1, HEAD if left == length else BODY))
-        return Scene(size + 2, size + 2, 1, WALL, boxes, [Label(size / 2 + 1, 0.5, str(length - FIRST_LENGTH), WHITE)])
+        boxes.append(Box(food_x + 1, food_y + 1, 1, 1, FOOD))
+        return Scene(side, side, 1, BACKGROUND, boxes, [Label(side / 2, 0.5, str(length - FIRST_LENGTH), WHITE)])

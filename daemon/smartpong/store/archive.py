@@ -4,7 +4,7 @@ import json
 import logging
 import os
 from collections import OrderedDict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -164,7 +164,12 @@ class Archive:
         }
 
     def history(
-        self, run: str, names: list[str], width: int = 200, axis: str = "steps", span: tuple[float, float] | None = None
+        self,
+        run: str,
+        names: Sequence[str] = (),
+        width: int = 200,
+        axis: str = "steps",
+        span: tuple[float, float] | None = None,
     ) -> Answer:
         """Curves as (x, y) lists of at most about 2 * `width` points, and the edits' places on the same axis."""
         found = self.find(run)

@@ -1,0 +1,97 @@
+import contextlib
+import fcntl
+import json
+import os
+import pty
+import re
+import struct
+import subprocess
+import sys
+import tempfile
+import termios
+import threading
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+BIN = Path(sys.executable).parent
+
+
+def command(*words: object) -> str:
+    line = [str(BIN / str(words[0])), *map(str, words[1:])]
+    done = subprocess.run(line, capture_output=True, text=True)
+    if done.returncode:
+        raise RuntimeError(f"{' '.join(line)}: {done.stderr}")
+    return done.stdout
+
+
+def smartpong(*words: object) -> Any:
+    return json.loads(command("smartpong", *words, "--json"))
+
+
+def train(config: str, *overrides: str) -> dict[str, Any]:
+    return smartpong("show", command("smartpong", "train", config, *overrides, "--wait").strip())
+
+
+@contextlib.contextmanager
+def scratch_home() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ["SMARTPONG_HOME"] = folder
+        try:
+            yield Path(folder)
+        finally:
+            command("smartpong-daemon", "stop")
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """As Markdown, for docs/benchmarks.md."""
+    print("| " + " | ".join(header) + " |\n" + "|---" * len(header) + "|", flush=True)
+    for row in rows:
+        print("| " + " | ".join(map(str, row)) + " |", flush=True)
+    print()
+
+
+class Terminal:
+    """A program in a pseudo-terminal, whose output is read as fast as it comes."""
+
+    def __init__(self, *line: object, columns: int = 120, rows: int = 40) -> None:
+        self.ours, theirs = pty.openpty()
+        fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", rows, columns, 0, 0))
+        self.output, self.arrived, self.started = bytearray(), threading.Condition(), time.perf_counter()
+        environment = os.environ | {"TERM": "xterm-256color", "LANG": "C.UTF-8"}
+        self.process = psutil.Popen(list(map(str, line)), stdin=theirs, stdout=theirs, stderr=theirs, env=environment)
+        os.close(theirs)
+        threading.Thread(target=self._read, daemon=True).start()
+
+    def _read(self) -> None:
+        with contextlib.suppress(OSError):
+            while data := os.read(self.ours, 1 << 16):
+                with self.arrived:
+                    self.output += data
+                    self.arrived.notify_all()
+
+    def seconds_until(self, pattern: str, keys: str = "") -> float:
+        """From the keys, or with none from the program's start, until the output has `pattern`."""
+        began, seen = (time.perf_counter(), len(self.output)) if keys else (self.started, 0)
+        os.write(self.ours, keys.encode())
+        with self.arrived:
+            if not self.arrived.wait_for(lambda: re.search(pattern, self.output[seen:].decode(errors="ignore")), 120):
+                raise RuntimeError(f"{pattern!r} never appeared")
+        return time.perf_counter() - began
+
+    def load(self, seconds: float) -> tuple[float, float]:
+        """The share of a core, and the bytes a second, over the next `seconds`."""
+        cpu, size = sum(self.process.cpu_times()[:2]), len(self.output)
+        time.sleep(seconds)
+        return (sum(self.process.cpu_times()[:2]) - cpu) / seconds, (len(self.output) - size) / seconds
+
+    def __enter__(self) -> "Terminal":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.process.kill()
+        self.process.wait()
+        os.close(self.ours)

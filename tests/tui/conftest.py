@@ -1,0 +1,63 @@
+import asyncio
+import os
+import time
+from pathlib import Path
+
+import pytest
+
+from smartpong.access.door import Door
+from smartpong.core.home import Home
+from smartpong_tui.app import Dashboard
+
+SNAPSHOTS = Path(__file__).with_name("snapshots")
+
+
+class User:
+    """Presses keys and reads the screen."""
+
+    def __init__(self, pilot):
+        self.pilot, self.app = pilot, pilot.app
+
+    @property
+    def text(self):
+        return "\n".join(strip.text.rstrip() for strip in self.app.screen._compositor.render_strips())
+
+    async def until(self, condition):
+        deadline = time.monotonic() + 90
+        while not (result := condition()):
+            assert time.monotonic() < deadline, self.text
+            await asyncio.sleep(0.03)
+        return result
+
+    async def sees(self, *texts):
+        await self.until(lambda: all(text in self.text for text in texts))
+
+    async def press(self, *keys):
+        await self.pilot.press(*keys)
+
+    async def enter(self, text):
+        await self.press(*text, "enter")
+
+    async def matches(self, name):
+        """UPDATE_SNAPSHOTS=1 records the screens anew."""
+        path = SNAPSHOTS / f"{name}.txt"
+        if os.environ.get("UPDATE_SNAPSHOTS"):
+            await asyncio.sleep(1)
+            path.write_text(self.text + "\n")
+        await self.until(lambda: self.text + "\n" == path.read_text())
+
+
+@pytest.fixture
+def drive():
+    """Runs `script(user)` in a dashboard on the current home."""
+
+    def run(script, size=(120, 40), source=None, **options):
+        async def session():
+            async with Dashboard(source or Door(Home()), place="home", **options).run_test(
+                size=size, notifications=True
+            ) as pilot:
+                await script(User(pilot))
+
+        asyncio.run(session())
+
+    return run

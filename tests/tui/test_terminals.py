@@ -1,0 +1,127 @@
+"""Real terminals, and a real ssh server on loopback."""
+
+import os
+import re
+import shlex
+import shutil
+import socket
+import subprocess
+from pathlib import Path
+
+import psutil
+import pytest
+
+from smartpong.access.remote import Remote
+from smartpong.core.errors import NoDaemon
+from tests.helpers import BIN, gone, reach, tiny, until
+
+SSHD = "/usr/sbin/sshd"
+BRAILLE = re.compile("[\u2801-\u28ff]")
+
+
+class Terminal:
+    def __init__(self, folder):
+        self.socket = folder / "tmux"
+
+    def tmux(self, *words):
+        return subprocess.run(
+            ["tmux", "-u", "-f/dev/null", "-S", self.socket, *words], capture_output=True, text=True
+        ).stdout
+
+    def open(self, line):
+        self.tmux("new", "-d", "-x100", "-y30", f"exec env LANG=C.UTF-8 PATH={BIN}:$PATH {line}")
+        return int(self.tmux("display", "-p", "#{pane_pid}"))
+
+    def shows(self, pattern):
+        return until(lambda: re.search(pattern, self.tmux("capture-pane", "-p")))
+
+
+@pytest.fixture
+def terminal(tmp_path_factory):
+    if not shutil.which("tmux"):
+        pytest.skip("needs tmux")
+    terminal = Terminal(tmp_path_factory.mktemp("t"))
+    yield terminal
+    terminal.tmux("kill-server")
+
+
+def test_training_outlives_a_lost_terminal_and_the_history_is_there_again(client, terminal):
+    (run,) = client.train(tiny(steps=10**6, pace=3000))
+    pid = terminal.open("smartpong")
+    terminal.shows(BRAILLE)
+    terminal.tmux("kill-server")
+    until(lambda: gone(pid))
+    reach(client, run, client.show(run)["step"] + 3000)
+
+    pid = terminal.open("PYTHONIOENCODING=latin-1 NO_COLOR=1 smartpong")
+    screen = terminal.shows(r"(?s)A snake-ppo.*").string
+    assert screen.isascii() and re.search(r" 0 +\dk", screen)
+    terminal.tmux("send-keys", "q")
+    until(lambda: gone(pid))
+    assert client.show(run)["status"] == "running"
+
+
+def test_a_person_plays_snake_and_classic_against_an_agent(client, terminal):
+    terminal.open("smartpong play --game snake size=6")
+    terminal.shows("Arrows or WASD")
+    terminal.tmux("send-keys", "Up")
+    terminal.shows("Game over, score")
+    terminal.tmux("kill-server")
+
+    (run,) = client.train(tiny("qtable", {"id": "classic", "envs": 256, "ball_speed": 10}, steps=300_000))
+    client.wait(run)
+    terminal.open(f"smartpong play {run}")
+    terminal.shows("Arrows or WASD")
+    terminal.tmux("send-keys", "Down")
+    terminal.shows(r"\d[^\d\n]+[1-9]")
+
+
+@pytest.fixture
+def box(tmp_path, monkeypatch):
+    """An sshd of the test's own, and an `ssh` on PATH that knows it as `box`."""
+    if not (Path(SSHD).exists() and os.getuid() == 0):
+        pytest.skip("needs sshd, and root to start it")
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    for key in ("host", "user"):
+        subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", tmp_path / key], check=True)
+    Path("/run/sshd").mkdir(exist_ok=True)
+    settings = [
+        f"ListenAddress=127.0.0.1:{port}",
+        f"AuthorizedKeysFile={tmp_path}/user.pub",
+        "StrictModes=no",
+        "PidFile=none",
+        "UsePAM=yes",
+        "PasswordAuthentication=no",
+    ]
+    client = f"-F/dev/null -p{port} -i{tmp_path}/user -oHostName=127.0.0.1"
+    client += " -oStrictHostKeyChecking=no -oUserKnownHostsFile=/dev/null"
+    (tmp_path / "ssh").write_text(f'#!/bin/sh\nexec {shutil.which("ssh")} {client} "$@"\n')
+    (tmp_path / "ssh").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+    with subprocess.Popen(
+        [SSHD, "-D", "-f/dev/null", "-h", tmp_path / "host", *(f"-o{one}" for one in settings)]
+    ) as server:
+        until(lambda: psutil.Process(server.pid).net_connections())
+        yield psutil.Process(server.pid)
+        server.terminate()
+
+
+def test_a_dashboard_watches_and_steers_through_ssh_and_survives_a_dropped_link(
+    client, shared_home, box, drive, monkeypatch
+):
+    (run,) = client.train(tiny(steps=10**6, pace=3000))
+    monkeypatch.setenv("SMARTPONG_HOME", "/nowhere")
+    with pytest.raises(NoDaemon, match="--remote-command"):
+        Remote("box", "no-such-command")
+
+    async def script(user):
+        await user.until(lambda: BRAILLE.search(user.text) and "live · snake-ppo" in user.text)
+        for session in box.children():
+            session.kill()
+        await user.sees("reconnecting")
+        await user.sees("paced: g lifts")
+        await user.press("p")
+        await user.until(lambda: client.show(run)["status"] == "paused")
+
+    drive(script, source=Remote("box", f"SMARTPONG_HOME={shlex.quote(str(shared_home.path))} {BIN}/smartpong-daemon"))
