@@ -107,7 +107,7 @@ class Steering:
     async def judge(self, run: Message) -> None:
         self.app.notify(f"Judging {run['name']}: its game will appear in the replay.", markup=False)
         run_id, step = run["run_id"], self._moment(run)
-        while (answer := await self.request("judge", run=run_id, step=step)) and "mean" not in answer:
+        while (answer := await self.request("judge", run=run_id, step=step)) == {}:
             await asyncio.sleep(JUDGE_POLL)
         if answer:
             games = f"{len(answer['scores'])} games of {answer['game_label']}"
