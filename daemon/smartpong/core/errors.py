@@ -1,6 +1,7 @@
 """Errors that users are meant to read."""
 
-from collections.abc import Iterable
+import contextlib
+from collections.abc import Iterable, Iterator
 from difflib import get_close_matches
 
 
@@ -32,3 +33,12 @@ class DamagedFile(SmartPongError):
 
 class NoDaemon(SmartPongError):
     pass
+
+
+@contextlib.contextmanager
+def needs_extra(extra: str) -> Iterator[None]:
+    """Around the import of a package that only some users install."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise SmartPongError(f"This needs {error.name}. In SmartPong's folder: pip install '.[{extra}]'") from None

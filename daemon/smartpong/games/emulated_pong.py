@@ -21,12 +21,12 @@ ADDRESSES = {"timer": 11, "opponent_score": 13, "player_score": 14, "x": 49, "y"
 SIGNED_ADDRESSES = {"vx": 58, "vy": 56}
 
 
-def read_court(ram: np.ndarray) -> Court:
-    """The values that RAM, (envs, 128), holds. The others are 0."""
-    values = np.zeros((len(Court._fields), len(ram)), np.int32)
-    for addresses, source in ((ADDRESSES, ram), (SIGNED_ADDRESSES, ram.view(np.int8))):
-        values[[Court._fields.index(name) for name in addresses]] = source[:, list(addresses.values())].T
-    return Court(*torch.from_numpy(values))
+def read_court(ram: Tensor) -> Court:
+    """The values that RAM, (envs, 128) bytes, holds. The others are 0."""
+    cells = ram.int().T
+    values = {name: cells[address] for name, address in ADDRESSES.items()}
+    values |= {name: (cells[address] ^ 128) - 128 for name, address in SIGNED_ADDRESSES.items()}
+    return Court(**dict.fromkeys(Court._fields, torch.zeros_like(cells[0])) | values)
 
 
 class EmulatedPong(HostedGame[EmulatedPongConfig]):
@@ -49,7 +49,8 @@ class EmulatedPong(HostedGame[EmulatedPongConfig]):
 
     def perceive(self, frames: np.ndarray) -> Tensor:
         if self.singles:
-            court = read_court(np.stack([env.ale.getRAM() for env in self.singles]) if self.config.stack else frames)
+            ram = np.stack([env.ale.getRAM() for env in self.singles]) if self.config.stack else frames
+            court = read_court(torch.from_numpy(ram))
             if self.court:
                 history = {"chosen": self.chosen, "moved": court.player - self.court.player}
                 court = court._replace(**{name: value * (self.accounts.ended == 0) for name, value in history.items()})

@@ -42,7 +42,7 @@ def draw(frames: Tensor, size: int) -> Tensor:
 def count_foreground(screens: Tensor, size: int) -> Tensor:
     """From (envs, 210, 160) grey screens to (envs, size, size) bytes: the lit pixels of each block."""
     # The gap between the scores and the wall is always background, whose colour differs in a game's first frames.
-    lit = (screens[:, COURT_TOP:COURT_BOTTOM] != screens[:, 22:23, 80:81]).view(torch.uint8)
+    lit = (screens[:, COURT_TOP:COURT_BOTTOM] != screens[:, 22:23, 80:81]).to(torch.uint8)
     block = WIDTH // size
     rows = sum((lit[:, row::block] for row in range(1, block)), lit[:, ::block])
     return sum((rows[:, :, column::block] for column in range(1, block)), rows[:, :, ::block])

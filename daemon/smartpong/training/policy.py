@@ -30,22 +30,27 @@ class Policy:
     def _features(self, observation: torch.Tensor) -> torch.Tensor:
         return network_input(self.game, observation) if isinstance(self.game, GymnasiumConfig) else observation
 
-    def _decide(self, observation: npt.ArrayLike) -> tuple[Decision, bool]:
-        batch = torch.as_tensor(np.array(observation)).float()
+    def batch(self, observation: torch.Tensor) -> torch.Tensor:
+        """From one of Gymnasium's observations, or a batch of them, to a batch as the agent stores them."""
+        batch = observation.float()
         if self.kind == "index" or (self.kind == "image" and batch.shape[-2:] == self.shape[1:] and self.shape[0] == 1):
             batch = batch[..., None]
         if self.kind == "image" and batch.dim() >= 3:
             batch = batch.movedim(-1, -3)
         if batch.shape not in (self.shape, (*batch.shape[:1], *self.shape)):
             raise SmartPongError(f"This policy takes observations of shape {self.shape}, not {tuple(batch.shape)}.")
-        single, batch = batch.shape == self.shape, batch.reshape(-1, *self.shape)
-        return self.agent.exploit(batch, torch.rand(len(batch))), single
+        self.single = batch.shape == self.shape
+        return batch.reshape(-1, *self.shape)
+
+    def _decide(self, observation: npt.ArrayLike) -> Decision:
+        batch = self.batch(torch.tensor(np.ascontiguousarray(observation)).view(np.shape(observation)))
+        return self.agent.exploit(batch, torch.rand(len(batch)))
 
     def __call__(self, observation: npt.ArrayLike) -> int | np.ndarray:
-        decision, single = self._decide(observation)
-        return int(decision.action) if single else decision.action.numpy()
+        action = self._decide(observation).action
+        return int(action) if self.single else action.numpy()
 
     def outputs(self, observation: npt.ArrayLike) -> np.ndarray:
         """Each action's probability or Q value."""
-        decision, single = self._decide(observation)
-        return decision.outputs.T.numpy()[0 if single else slice(None)]
+        outputs = self._decide(observation).outputs.T.numpy()
+        return outputs[0] if self.single else outputs

@@ -1,0 +1,83 @@
+"""Commands that turn runs into answers and files."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from smartpong.cli.common import Best, Run, Step, new_app, print_table, say
+from smartpong.core.errors import SmartPongError, needs_extra
+from smartpong.core.home import Home
+from smartpong.core.status import Status
+
+app = new_app()
+
+
+@app.command()
+def report(
+    runs: Annotated[
+        list[str] | None, typer.Argument(metavar="[RUN...]", help="Runs, names or groups. By default, all runs.")
+    ] = None,
+    target: Annotated[float | None, typer.Option(help="The score to time. By default, 90% of the best gain.")] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also write a .html page or a .png of plots.")
+    ] = None,
+) -> None:
+    """Compare finished runs: the mean over seeds, and the steps and seconds to a score."""
+    from smartpong.analysis.comparison import HEADER, compare
+    from smartpong.store.archive import Archive
+
+    if out and out.suffix.lower() not in (".html", ".png"):
+        raise SmartPongError(f"--out writes .html or .png, not {out.name}.")
+    archive = Archive(Home())
+    chosen = archive.select(runs) if runs else list(archive.runs.values())
+    finished = [run for run in chosen if run.status == Status.FINISHED]
+    if not finished:
+        raise SmartPongError("None of those runs has finished. `smartpong ls` shows how far they are.")
+    if left_out := len(chosen) - len(finished):
+        say(f"Left out, since they have not finished: {left_out} of {len(chosen)} runs.")
+    comparisons = compare(archive, finished, target)
+    for comparison in comparisons:
+        print(comparison.caption)
+        print_table(HEADER, comparison.rows)
+        print()
+    if out:
+        with needs_extra("reports"):
+            from smartpong.analysis import page
+        if out.suffix.lower() == ".png":
+            page.save_plots(archive, comparisons, out, "png")
+        else:
+            out.write_text(page.html(archive, comparisons), encoding="utf-8")
+
+
+@app.command()
+def export(
+    run: Run,
+    out: Annotated[
+        Path, typer.Argument(help="A replay as .gif, curves as .csv, a policy as .pt2, or a folder for TensorBoard.")
+    ],
+    step: Step = None,
+    best: Best = False,
+) -> None:
+    """Write a run's replay, curves or policy for other tools."""
+    from smartpong.analysis import exports
+    from smartpong.store import checkpoints
+    from smartpong.store.archive import Archive
+
+    archive, kind = Archive(Home()), "" if out.is_dir() else out.suffix.lower()
+    found = archive.find(run)
+    if kind not in (".gif", ".csv", ".pt2", ""):
+        raise SmartPongError(f"export writes .gif, .csv, .pt2 or a folder for TensorBoard, not {out.name}.")
+    if kind in (".csv", "") and (best or step is not None):
+        raise SmartPongError("Curves cover the whole run. --step and --best are for a replay or a policy.")
+    with needs_extra("reports"):
+        if kind == ".gif":
+            exports.write_gif(archive, found, out, checkpoints.choose(archive.home, found.run_id, step, best=best))
+        elif kind == ".pt2":
+            state = checkpoints.fetch(archive.home, found.run_id, step, best=best).state
+            from smartpong.training import portable
+
+            say(f"It takes one observation of {portable.export(found.settings, state, out)}.")
+        else:
+            (exports.write_csv if kind else exports.write_events)(archive, found, out)
+    print(out)

@@ -1,0 +1,77 @@
+"""A policy that plain torch loads, and that takes its Gymnasium game's own observations."""
+
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from smartpong.config.games.hosted import GymnasiumConfig
+from smartpong.config.games.pong import AnyPongConfig
+from smartpong.config.run import RunConfig
+from smartpong.core.errors import SmartPongError
+from smartpong.games import pong_pixels, pong_view
+from smartpong.games.emulated_pong import read_court
+from smartpong.games.pong_rules import START, Court
+from smartpong.training.assembly import Arrays
+from smartpong.training.policy import Policy
+
+RAM, SCREEN = (128,), (210, 160)
+
+
+class Portable(nn.Module):
+    """From one observation to the greedy action. What the agent needs of earlier steps, it remembers."""
+
+    frames: Tensor
+    chosen: Tensor
+    player: Tensor
+
+    def __init__(self, policy: Policy) -> None:
+        super().__init__()
+        self.policy, self.game = policy, policy.game
+        self.register_buffer("frames", torch.zeros(1, self.game.stack, *self.game.shape[1:]))
+        self.register_buffer("chosen", torch.zeros(1, dtype=torch.int32))
+        self.register_buffer("player", torch.tensor([START[Court._fields.index("player")]], dtype=torch.int32))
+
+    def _stack(self, frame: Tensor) -> Tensor:
+        return self.frames.copy_(torch.cat([self.frames[:, 1:], frame[:, None]], 1))
+
+    def _pong(self, seen: Tensor, game: AnyPongConfig) -> Tensor:
+        if game.stack:
+            frame = pong_pixels.shares(pong_pixels.count_foreground(seen, game.size), game.size)
+            return pong_pixels.arrange(self._stack(frame), game)
+        court = read_court(seen)
+        observation = pong_view.state_observation(court._replace(chosen=self.chosen, moved=court.player - self.player))
+        self.player.copy_(court.player)
+        return observation
+
+    def forward(self, observation: Tensor) -> Tensor:
+        game, seen = self.game, observation[None]
+        if isinstance(game, AnyPongConfig):
+            seen = self._pong(seen, game)
+        elif game.stack:
+            seen = self._stack(functional.interpolate(seen[None].float(), game.shape[1:], mode="area")[0])
+        else:
+            seen = self.policy.batch(observation)
+        action = self.policy.agent.exploit(seen, torch.zeros(1)).action
+        if isinstance(game, AnyPongConfig):
+            action = self.chosen.copy_(pong_view.console_action(action, game))
+        return action[0].clone()
+
+
+def export(config: RunConfig, arrays: Arrays, out: Path) -> str:
+    """Writes a torch.export archive, and returns what the policy takes."""
+    game = config.game
+    if config.agent.id == "random":
+        raise SmartPongError("A random run has no policy to export.")
+    if isinstance(game, AnyPongConfig) or (isinstance(game, GymnasiumConfig) and game.facts.kind == "atari"):
+        example = torch.zeros(SCREEN if game.stack else RAM, dtype=torch.uint8)
+        takes = f'gymnasium.make("{game.judge}", obs_type="{"grayscale" if game.stack else "ram"}")'
+    else:
+        kind = game.facts.kind if isinstance(game, GymnasiumConfig) else "numbers"
+        shape = {"index": (), "image": (*game.shape[1:], game.shape[0])}.get(kind, game.shape)
+        example = torch.zeros(shape, dtype={"index": torch.int64, "image": torch.uint8}.get(kind, torch.float32))
+        takes = game.id
+    with out.open("wb") as file:
+        torch.export.save(torch.export.export(Portable(Policy(config, arrays)), (example,)), file)
+    return takes

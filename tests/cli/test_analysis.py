@@ -1,0 +1,77 @@
+import json
+import re
+import subprocess
+import sys
+
+import numpy as np
+import pandas
+import pytest
+from PIL import Image
+
+import smartpong
+from tests.helpers import command, game_of, play, tiny
+
+PLAIN_PLAYER = """
+import sys, ale_py, gymnasium, torch
+policy, env = torch.export.load(sys.argv[1]).module(), gymnasium.make(sys.argv[2], **eval(sys.argv[3]))
+observation, actions = env.reset(seed=0)[0], []
+for _ in range(int(sys.argv[4])):
+    actions.append(int(policy(torch.as_tensor(observation))))
+    observation = env.step(actions[-1])[0]
+assert "smartpong" not in sys.modules
+print(actions)
+"""
+
+
+def test_a_report_takes_seeds_together_and_keeps_names_as_text(client, tmp_path):
+    name = "<b>$x^$ & co"
+    runs = [client.train(tiny(name=name, seed=seed, steps=4096))[0] for seed in (1, 2, 3)]
+    others = client.train(tiny(name=name, steps=4096), gamma=0.5) + client.train(tiny("random", steps=4096))
+    client.train(tiny(), paused=True)
+    scores = [row["score"] for row in client.wait(*runs, *others)]
+    done = command("smartpong", "report", "--target", 0.2, "--out", tmp_path / "page.html")
+    assert "1 of 6" in done.stderr and f"random play scores {scores[4]:.2f}" in done.stdout
+
+    row = re.split(" {2,}", next(line for line in done.stdout.splitlines() if "gamma=0.995" in line))
+    low, high = map(float, row[3].split(" to "))
+    assert row[:3] == [f"{name} gamma=0.995", "3", f"{np.mean(scores[:3]):.2f}"]
+    assert min(scores[:3]) <= low <= np.mean(scores[:3]) <= high <= max(scores[:3])
+    met = smartpong.load("metrics", runs).to_pandas().query("name == 'estimate' and value >= 0.2")
+    assert float(row[5].removesuffix("k")) * 1e3 == pytest.approx(met.groupby("run_id").step.min().median(), rel=0.01)
+
+    page = (tmp_path / "page.html").read_text()
+    assert page.count("&lt;b&gt;$x^$ &amp; co") == 4 and "<b>" not in page and not re.search('(src|href)="[^#]', page)
+
+
+def test_curves_and_replays_are_exported(client, tmp_path):
+    (run,) = smartpong.train(tiny(steps=2048))
+    for name in ("curves.csv", "game.gif", "board"):
+        command("smartpong", "export", run, tmp_path / name)
+    pandas.testing.assert_frame_equal(pandas.read_csv(tmp_path / "curves.csv"), smartpong.load("metrics").to_pandas())
+    with Image.open(tmp_path / "game.gif") as gif:
+        assert gif.n_frames > 1 and gif.info["duration"] == 100
+    (events,) = (tmp_path / "board" / run).iterdir()
+    assert events.read_bytes().count(b"agent/lr") == 8
+    assert ".gif, .csv" in command("smartpong", "export", run, "x.mp4", ok=False).stderr
+
+
+@pytest.mark.parametrize(("observation", "kind"), [("state", "ram"), ("pixels", "grayscale")])
+def test_plain_torch_plays_an_exported_pong_policy_as_smartpong_does(client, tmp_path, observation, kind):
+    game = {"id": "pong", "observation": observation, "actions": 3, "difference": True, "envs": 8}
+    (run,) = smartpong.train(tiny({"id": "a2c", "lr": 0}, game, steps=64, eval_episodes=1))
+    assert kind in command("smartpong", "export", run, tmp_path / "policy.pt2").stderr
+    options = repr({"obs_type": kind, "repeat_action_probability": 0})
+    said = subprocess.check_output(
+        [sys.executable, "-c", PLAIN_PLAYER, tmp_path / "policy.pt2", "ALE/Pong-v5", options, "100"]
+    )
+
+    real, policy, expected = (
+        game_of(**game | {"id": "ALE/Pong-v5", "envs": 1, "sticky": 0}),
+        smartpong.load_policy(run),
+        [],
+    )
+    for _ in range(100):
+        action = policy(real.features(real.observe())[0])
+        expected.append((0, 2, 3)[action])
+        play(real, action)
+    assert json.loads(said) == expected and len(set(expected)) > 1
