@@ -37,6 +37,7 @@ KEYS = [
     Binding("d", "steer_run('delete')", "Delete", show=False, tooltip="Delete the run, after asking"),
     Binding("g", "steer('lift')", "Full speed", show=False, tooltip="Lift the pace of every run"),
     Binding("v", "pin", "Pin", tooltip="Pin the run: keep it in the chart, replays and comparison"),
+    Binding("l", "unfold", "Trials", show=False, tooltip="List a sweep's runs, or fold them into one row"),
     Binding("slash", "filter", "Filter", show=False, tooltip="Filter runs by name, id, status, game or agent"),
     Binding("o", "sort", "Sort", show=False, tooltip="Sort runs by age, score, name or status"),
     Binding("w", "follow", "Follow", show=False, tooltip="Always select the newest run"),
@@ -145,6 +146,12 @@ class Dashboard(App[None]):
     def action_pin(self) -> None:
         if run_id := self.state.selected_id:
             (self.state.pinned.remove if run_id in self.state.pinned else self.state.pinned.append)(run_id)
+            self.changed()
+
+    def action_unfold(self) -> None:
+        if (run := self.state.selected) and run["sweep"]:
+            self.state.opened ^= {run["group"]}
+            self.state.arrange()
             self.changed()
 
     def action_filter(self) -> None:

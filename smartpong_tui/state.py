@@ -1,5 +1,6 @@
 """What all views share: the runs, and which of them the user is looking at."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -42,6 +43,8 @@ class State:
         self.revisions: dict[str, int] = {}  # grows whenever a run changes
         self.colours: dict[str, str] = {}
         self.listed: list[Message] = []
+        self.sweeps: dict[str, list[Message]] = {}  # their runs, by group
+        self.opened: set[str] = set()
         self.pinned: list[str] = []
         self.selected_id: str | None = None
         self.filter, self.order, self.follow = "", "age", False
@@ -89,16 +92,35 @@ class State:
         place, words = self.position, self.filter.lower().split()
 
         def fits(run: Message) -> bool:
-            text = " ".join(str(run[key]) for key in ("run_id", "name", "status", "game", "agent", "group")).lower()
+            text = " ".join(
+                str(run[key]) for key in ("run_id", "name", "status", "game", "agent", "group", "sweep")
+            ).lower()
             return all(word in text for word in words)
 
-        self.listed = sorted(filter(fits, self.runs.values()) if words else self.runs.values(), key=ORDERS[self.order])
+        self.sweeps = defaultdict(list)
+        for run in self.runs.values():
+            if run["sweep"]:
+                self.sweeps[run["group"]].append(run)
+        # A sweep that is not opened takes one row: its best finished run or, until there is one, its first.
+        faces = {
+            group: max(runs, key=lambda run: -1e30 if run["score"] is None else run["score"])
+            for group, runs in self.sweeps.items()
+            if group not in self.opened
+        }
+        if self.selected and self.selected["group"] in faces:
+            self.selected_id = faces[self.selected["group"]]["run_id"]
+        shown = [run for run in self.runs.values() if faces.get(run["group"], run) is run]
+        self.listed = sorted(filter(fits, shown) if words else shown, key=ORDERS[self.order])
         if self.position is None and self.listed:
             running = (row for row, run in enumerate(self.listed) if run["status"] == Status.RUNNING)
             place = next(running, len(self.listed) - 1) if place is None else min(place, len(self.listed) - 1)
             self.selected_id = self.listed[place]["run_id"]
         elif not self.listed:
             self.selected_id = None
+
+    def folded(self, run: Message) -> list[Message]:
+        """The runs of the sweep that this row stands for, if it does."""
+        return [] if run["group"] in self.opened else self.sweeps.get(run["group"], [])
 
     @property
     def position(self) -> int | None:
@@ -115,5 +137,7 @@ class State:
             rival = run["status"] == selected["status"] == Status.RUNNING and run["game"] == selected["game"]
             return run["step"] > 0 and bool(family or grouped or rival or run["recipe"] == selected["recipe"])
 
-        others = [self.runs[run_id] for run_id in self.pinned] or list(filter(related, self.listed))
+        others = [self.runs[run_id] for run_id in self.pinned] or list(
+            filter(related, self.folded(selected) or self.listed)
+        )
         return [selected, *[run for run in others if run is not selected][-(MAX_CHARTED - 1) :]]

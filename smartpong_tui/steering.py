@@ -64,17 +64,23 @@ class Steering:
             await self.request("set", run=run["run_id"], values={"pace": 0})
         self.app.notify("Every run goes at full speed." if paced else "No run is paced.")
 
+    def _named(self, run: Message) -> list[str]:
+        """A sweep's row stands for the whole sweep."""
+        return [run["group"] if self.app.state.folded(run) else run["run_id"]]
+
     async def pause(self, run: Message) -> None:
-        resumable = run["status"] not in ACTIVE or not self.app.state.online
-        await self.request("resume" if resumable else "pause", runs=[run["run_id"]])
+        active = any(one["status"] in ACTIVE for one in self.app.state.folded(run) or [run])
+        await self.request("pause" if active and self.app.state.online else "resume", runs=self._named(run))
 
     async def stop(self, run: Message) -> None:
-        await self.request("stop", runs=[run["run_id"]])
+        await self.request("stop", runs=self._named(run))
 
     async def delete(self, run: Message) -> None:
-        question = f"Delete {run['name']} ({run['run_id']}) with all its episodes and checkpoints?"
+        named, members = self._named(run), self.app.state.folded(run)
+        what = f"the sweep {run['sweep']} of {len(members)} runs" if members else run["name"]
+        question = f"Delete {what} ({named[0]}) with all its episodes and checkpoints?"
         if await self.app.push_screen_wait(Confirm("Delete", question)):
-            await self.request("rm", runs=[run["run_id"]])
+            await self.request("rm", runs=named)
 
     def _moment(self, run: Message) -> int | None:
         """The step of the kept game that the user has gone back to, which is also a checkpoint's."""

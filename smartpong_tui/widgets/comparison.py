@@ -21,7 +21,18 @@ class Comparison(Grid):
         self.shown = shown
         self.show()
 
+    def _show_leaderboard(self, run: Message) -> None:
+        rows = listing.leaderboard(self.state.sweeps[run["group"]])
+        widths = ((4, 0), (16, 50), (8, 0), (10, 0), (11, 0), (8, 0))
+        columns = [Column(title.lower(), *width) for title, width in zip(listing.LEADERBOARD, widths, strict=True)]
+        self.present(columns, len(rows), rows.__getitem__)
+        self.retitle(f"Leaderboard of {run['sweep']} on {run['game_label']}")
+        self.retitle("l lists its runs", subtitle=True)
+
     def show(self) -> None:
+        if self.state.selected and self.state.folded(self.state.selected):
+            self._show_leaderboard(self.state.selected)
+            return
         runs = [run for _, run in self.shown.values()]
         settings = [
             {"agent": run["agent"], "game": run["game_label"]} | {one["key"]: one["value"] for one in run["parameters"]}

@@ -37,12 +37,18 @@ class RunList(Grid):
 
     def _row(self, place: int) -> list[Cell]:
         run = self.state.listed[place]
+        if members := self.state.folded(run):
+            active = next((one for one in members if one["status"] == Status.RUNNING), members[-1])
+            run = {**active, "run_id": run["run_id"], "name": f"+ {run['sweep']}: {len(members)} runs"} | {
+                "score": run["score"],
+                "estimate": None,
+            }
         colour, done = self.state.colours[run["run_id"]], round(BAR * min(1, run["step"] / run["steps"]))
         pointer = ">" if place == self.cursor else " "
         return [
             (pointer + ("*" if run["run_id"] in self.state.pinned else ""), "bold"),
             (run["name"], colour),
-            run["run_id"],
+            run["group"] if members else run["run_id"],
             (listing.state(run) + " !" * bool(run["error"]), STATUS_COLOURS.get(run["status"], "")),
             (("=" if self.dashboard.ascii_only else "━") * done + "·" * (BAR - done), colour),
             listing.progress(run),

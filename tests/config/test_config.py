@@ -16,11 +16,10 @@ CLEAN = 'name = "a"\nsteps = 30_000_000\n\n[game]\nid = "pong"\nenvs = 1024\n\n[
 
 
 def resolved(source, folder=Path(), has_gpu=False, **overrides):
-    configs = (sources.resolve(plan, overrides, folder, has_gpu=has_gpu) for plan in sources.read(source, folder))
-    return list(filter(None, configs))
+    return sources.resolve_all(sources.read(source, folder), overrides, folder, has_gpu=has_gpu)
 
 
-@pytest.mark.parametrize("name", sources.presets())
+@pytest.mark.parametrize("name", [name for name in sources.presets() if not name.startswith("study-")])
 def test_every_preset_is_sound_on_both_devices_and_survives_storage(name):
     for config in resolved(name) + resolved(name, has_gpu=True):
         assert build(json.loads(json.dumps(config.table()))) == config
@@ -43,6 +42,14 @@ def test_the_file_comes_first_then_its_cuda_tables_then_the_command_line(tmp_pat
     assert facts(resolved("mine.toml", tmp_path, True)[0]) == ("mine", 5, 4, 64, (128, 128))
     assert facts(resolved("mine.toml", tmp_path, True, envs="32", hidden="8,9")[0]) == ("mine", 5, 4, 32, (8, 9))
     assert facts(resolved("mine.toml", tmp_path, True, device="CPU")[0]) == ("mine", 5, 3, 2048, (64, 64))
+
+
+@pytest.mark.parametrize("has_gpu", [False, True])
+def test_another_learner_or_game_keeps_only_the_keys_that_fit_it(has_gpu):
+    (config,) = resolved("pong-ppo", has_gpu=has_gpu, agent={"id": "dqn", "gamma": 0.5}, game="ALE/Pong-v5")
+    assert (config.agent.id, config.agent.lr.start, config.agent.gamma, config.game.envs) == ("dqn", 0.012, 0.5, 16)
+    assert resolved("pong-ppo-pixels", game="snake", network="mlp", has_gpu=has_gpu)[0].game.size == 10
+    assert [getattr(one.agent, "lr", 0.5) for one in resolved("pong-all", lr=0.5)] == [0.5] * 8
 
 
 def test_a_file_can_list_runs_and_its_paths_are_relative_to_it(tmp_path):

@@ -169,7 +169,9 @@ def test_a_cuda_graph_resumes_exactly_and_its_checkpoint_goes_on_on_a_cpu(table)
 
 
 @needs_gpu
-@pytest.mark.parametrize("preset", [name for name in sources.presets() if not name.endswith("-all")])
+@pytest.mark.parametrize(
+    "preset", [name for name in sources.presets() if not name.endswith("-all") and "study" not in name]
+)
 def test_every_preset_iterates_on_a_gpu(preset, tmp_path):
     config = config_of(sources.read(preset, tmp_path)[0].cuda)
     assert all(map(math.isfinite, train(trainer_of(config, torch.device("cuda")), 5).metrics.values()))

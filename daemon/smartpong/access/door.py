@@ -96,8 +96,7 @@ class Door:
             return json.loads(encode(getattr(self._stored(), op)(**arguments)))
         if op == "status":
             raise NoDaemon("No daemon is running.")
-        for run in arguments.get("runs") or [arguments["run"]]:
-            self._stored().find(run)
+        self._stored().select(arguments.get("runs") or [arguments["run"]])
 
         if op in STARTERS:
             self._switch(launch(self.home)[0])

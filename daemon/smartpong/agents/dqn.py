@@ -47,10 +47,13 @@ class DQN(NeuralAgent[DQNConfig]):
         return batch["reward"] + batch["discount"] * (greedy(chooser) * following).sum(0)
 
     def loss(self, weights: Tensor, batch: Batch) -> tuple[Tensor, Metrics]:
-        q = pick(self.q(weights, batch["observation"]), batch["action"])
+        every_q = self.q(weights, batch["observation"])
+        q = pick(every_q, batch["action"])
         distance = functional.huber_loss if self.config.loss == "huber" else functional.mse_loss
         loss = mean_of(distance(q, batch["target"], reduction="none"), batch["valid"])
-        return loss, {"value_loss": loss, "mean_q": mean_of(q, batch["valid"])}
+        # Conservative Q-learning (Kumar et al., 2020): no action should look better than those that were taken.
+        optimism = mean_of(every_q.logsumexp(0) - q, batch["valid"])
+        return loss + self.live["conservative"] * optimism, {"value_loss": loss, "mean_q": mean_of(q, batch["valid"])}
 
     def _descend(self, chance: Tensor) -> Metrics:
         batch = self.memory.sample(chance, self.live["gamma"])

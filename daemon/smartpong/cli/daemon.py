@@ -20,7 +20,7 @@ FIRST_CONFIG = "pong-all"
 app = new_app(no_args_is_help=True, add_completion=False, help="Trains SmartPong's runs in the background.")
 
 
-def _first_request(home: Home, configs: list[str], idle: bool, gpus: str | None) -> Message | None:
+def _first_request(home: Home, configs: list[str], idle: bool, gpus: str | None, local: bool) -> Message | None:
     """Checks everything before anything is started."""
     from smartpong.service.placement import Placement
 
@@ -30,7 +30,8 @@ def _first_request(home: Home, configs: list[str], idle: bool, gpus: str | None)
     if not configs and (idle or any((home.path / "runs").glob("*"))):
         return None
     request = train_request(configs or [FIRST_CONFIG], {})
-    placement.prepare(**request)
+    if local:  # only a daemon knows what its cluster has
+        placement.prepare(**request)
     return request | {"once": True}
 
 
@@ -45,14 +46,17 @@ def start(
     ] = None,
     foreground: Annotated[bool, typer.Option("--foreground", help="Do not detach: for systemd and Slurm.")] = False,
     until_done: Annotated[bool, typer.Option("--until-done", help="Exit when no run is left to train.")] = False,
+    ray: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Place runs on this Ray cluster.")] = None,
 ) -> None:
     """Start the daemon, resume interrupted runs and queue the configs, each only once."""
     from smartpong.service import daemon, logout
 
+    if ray and gpus:
+        raise typer.BadParameter("With --ray, the cluster chooses the GPUs. Leave out --gpus.")
     if foreground and attach:
         raise typer.BadParameter("Give --foreground or --attach, not both.")
-    home, options = Home(), daemon.Options(gpus, max_runs, until_done)
-    request = _first_request(home, configs or [], idle, gpus)
+    home, options = Home(), daemon.Options(gpus, max_runs, until_done, ray)
+    request = _first_request(home, configs or [], idle, gpus, local=ray is None)
     first_request = request and {"op": "train"} | request
     if foreground:
         if not daemon.serve(home, options, first_request, echo=True):

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 app = new_app()
 
 
-def _match(run: str | None, game_id: str | None, overrides: dict[str, str]) -> "Match":
+def _match(run: str | None, game_id: str | None, overrides: dict[str, str], record: Path | None) -> "Match":
     from smartpong.config.registry import GAMES, find_game
     from smartpong.config.run import build, complete
     from smartpong.config.sources import override
@@ -40,10 +40,15 @@ def _match(run: str | None, game_id: str | None, overrides: dict[str, str]) -> "
     people = {"actions": 4} if name == "snake" else {}
     game = build(complete(override(table, people | overrides), Path.cwd())).game
 
+    if record:
+        from smartpong.store import datasets
+
+        datasets.check_size(game, 2, record)
     from smartpong.api import load_policy
     from smartpong.training.match import Match
+    from smartpong.training.recording import Tape
 
-    return Match(game, load_policy(run) if run else None)
+    return Match(game, load_policy(run) if run else None, Tape() if record else None)
 
 
 @app.command()
@@ -54,13 +59,16 @@ def play(
     ] = None,
     game: Annotated[str | None, typer.Option(help="pong, classic (the default), snake or car.")] = None,
     window: Annotated[bool, typer.Option("--window", help="Play in a pygame window, not in the terminal.")] = False,
+    record: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write your play as a dataset; against a RUN, the agent's play.")
+    ] = None,
 ) -> None:
     """Play a built-in game with the arrow keys, or play classic against a trained agent."""
     words = words or []
     run = words.pop(0) if words and "=" not in words[0] else None
     if not window and not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise SmartPongError("Playing needs a terminal, or --window.")
-    match = _match(run, game, split_assignments(words))
+    match = _match(run, game, split_assignments(words), record)
     if window:
         from smartpong.games.painting import play_in_window
 
@@ -70,3 +78,8 @@ def play(
 
         Arcade(match, ascii_only=not sys.stdout.encoding.lower().startswith("utf")).run()
     say(f"Your score: {match.score + 0:g}")
+    if record and match.tape and len(match.tape.steps) > 1:
+        from smartpong.store import datasets
+
+        datasets.write(record, match.game.config, match.tape.columns())
+        say(f"{len(match.tape.steps):,} steps are in {record}.")

@@ -59,6 +59,11 @@ class AgentConfig(Model):
     id: str
     rollout: Rollout = 16
 
+    @property
+    def learns_off_policy(self) -> bool:
+        """Whether it can learn from play that is not its own."""
+        return False
+
     def check(self, game: GameConfig) -> None:
         """Refuses a game that this learner cannot play as configured."""
 
@@ -140,6 +145,11 @@ class NeuralConfig(AgentConfig):
         widths = [math.prod(size), *self.hidden]
         return [*shapes, *((width, inputs) for inputs, width in pairwise(widths)), (widths[-1],)]
 
+    def memory_bytes(self, game: GameConfig) -> int:
+        # Weights with their gradient and two moments, and the input of a batch of all envs.
+        floats = 4 * sum(map(math.prod, self.shapes(game))) + game.envs * (math.prod(game.shape) + sum(self.hidden))
+        return super().memory_bytes(game) + 4 * floats
+
     def layout(self, game: GameConfig) -> object:
         return super().layout(game), game.shape, self.shapes(game), self.layer_norm
 
@@ -181,6 +191,10 @@ class ExplorationConfig(AgentConfig):
         Scheduled,
         Param("For softmax: the chance of a random action. More explores more.", 0, 1, (0, 0.1), live=True),
     ] = 0.0
+
+    @property
+    def learns_off_policy(self) -> bool:
+        return getattr(self, "off_policy", True)
 
 
 class ReinforceConfig(NeuralConfig):
@@ -275,6 +289,17 @@ class DQNConfig(NeuralConfig, ExplorationConfig):
     double: Annotated[bool, Param("The online network picks the next action, which curbs overestimates.")] = True
     dueling: Annotated[bool, Param("Learns a state's value and each action's advantage apart.")] = False
     loss: Annotated[Literal["mse", "huber"], Param("huber counts errors above 1 linearly, not squared.")] = "mse"
+
+    conservative: Annotated[
+        Scheduled,
+        Param(
+            "CQL, for a dataset: lowers Q for actions not in it. More stays nearer to its player.",
+            0,
+            100,
+            (0, 0.1),
+            live=True,
+        ),
+    ] = 0.0
 
     def layout(self, game: GameConfig) -> object:
         return super().layout(game), self.dueling

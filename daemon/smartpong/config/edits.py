@@ -6,11 +6,11 @@ from typing import Any
 
 from smartpong.config.params import full_key, live_keys
 from smartpong.config.run import RunConfig, build, complete, moved
-from smartpong.config.sources import keys_of, override
+from smartpong.config.sources import dotted, keys_of, override
 
 
 def named_game(values: Mapping[str, Any]) -> str | None:
-    return next((str(values[key]).strip() for key in ("game.id", "game") if key in values), None)
+    return str(dotted(values).get("game.id", "")).strip() or None
 
 
 def changed(
@@ -27,8 +27,8 @@ def changed(
     result = build(table)
     keys, listed_by = keys_of(table)
     stored, checked = result.table(), {}
-    for given in values:
-        key = f"{given}.id" if given in ("game", "agent") else full_key(given, keys, listed_by=listed_by)
+    for given in dotted(values):
+        key = full_key(given, keys, listed_by=listed_by)
         section, _, name = key.rpartition(".")
         checked[key] = stored[section][name] if section else stored[name]
     return result, checked

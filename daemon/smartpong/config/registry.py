@@ -24,6 +24,9 @@ AGENTS: dict[str, type[agents.AgentConfig]] = {
 }
 
 
+EXAMPLES = ("CartPole-v1", "ALE/Breakout-v5")
+
+
 def find_agent(given: object) -> tuple[str, type[agents.AgentConfig]]:
     """The id as it is registered, and its model. Letter case does not matter."""
     name = str(given).strip().lower()
@@ -40,7 +43,7 @@ def find_game(given: object) -> tuple[str, type[GameConfig]]:
             return name, model
     if re.fullmatch(r"[\w./-]{1,100}-[vV]\d{1,9}|[\w.]{1,100}:[\w./-]{1,100}", text):
         return text, hosted.GymnasiumConfig
-    raise SmartPongError(f"{unknown('game', text, GAMES)} A Gymnasium id has its version, as CartPole-v1 does.")
+    raise SmartPongError(f"{unknown('game', text, [*GAMES, *EXAMPLES])} Any other Gymnasium id needs its version too.")
 
 
 def game_label(game_id: str) -> str:

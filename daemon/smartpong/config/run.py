@@ -6,7 +6,15 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import AfterValidator, BeforeValidator, PlainSerializer, PlainValidator, SerializeAsAny, ValidationError
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    PlainSerializer,
+    PlainValidator,
+    SerializeAsAny,
+    TypeAdapter,
+    ValidationError,
+)
 
 from smartpong.config.agents import AgentConfig
 from smartpong.config.base import Count, Model, Param
@@ -72,6 +80,10 @@ class RunConfig(Model):
     eval_episodes: Annotated[
         Count, Param("Greedy games behind the run's score. More is more exact.", 1, 10_000, (30, 256))
     ] = 100
+    dataset: Annotated[
+        str, Param("A file from `smartpong record`. The agent learns from it alone, and plays only to be scored.")
+    ] = ""
+    dataset_id: str = ""  # tells if the file is replaced
     game: SerializeAsAny[GameConfig]
     agent: SerializeAsAny[AgentConfig]
 
@@ -82,7 +94,12 @@ class RunConfig(Model):
 
     @property
     def cores(self) -> int:
-        return self.threads + self.game.background_threads
+        return self.threads + self.game.background_threads * (not self.dataset)
+
+    @property
+    def on_device(self) -> bool:
+        """Whether play stays on the device, and can be saved."""
+        return self.game.on_device or bool(self.dataset)
 
     def for_acting(self) -> "RunConfig":
         """For a copy of the agent that only plays, and so needs no room for experience."""
@@ -119,6 +136,8 @@ def _unknown_key(model: type[Model], prefix: str, name: str) -> SmartPongError:
         if section != prefix and any(name in other.model_fields for other in models):
             place = f"under [{section[:-1]}]" if section else "at the top, before any [table]"
             return SmartPongError(f"The key {prefix + name!r} is in the wrong place. Put {name} {place}.")
+    if prefix == "sweep.":
+        return unknown("key", prefix + name, (prefix + field for field in model.model_fields))
     owner = model.model_fields["id"].default if prefix else ""
     return unknown(
         f"{owner} parameter".strip(),
@@ -145,18 +164,46 @@ def complete(table: Table, folder: Path) -> Table:
     return table | {"game": model.complete(values | {"id": game_id}, folder)}
 
 
+def carried(name: str, values: Table, new_id: object) -> Table:
+    """What is left of a `game` or `agent` table under another id: the keys that mean the same there, and fit."""
+    try:
+        old, new = (
+            find_game(given or "pong")[1] if name == "game" else find_agent(given or "ppo")[1]
+            for given in (values.get("id"), new_id)
+        )
+    except SmartPongError:
+        return values  # `build` names the fault
+    if old is new or "id" not in values:
+        return values
+
+    def fits(key: str) -> bool:
+        if key not in old.model_fields or (field := new.model_fields.get(key)) is None:
+            return False
+        try:
+            TypeAdapter(field.rebuild_annotation()).validate_python(values[key])
+        except ValidationError:
+            return False
+        # One declaration means one meaning: Snake's size is not Pong's.
+        return key in ("envs", "observation", "frames") or field.metadata == old.model_fields[key].metadata
+
+    return {key: values[key] for key in values if fits(key)}
+
+
 def moved(table: Table, game_id: object) -> Table:
-    """A stored table on another game, which keeps its own frame skip, say, and takes over the keys that it shares."""
+    """A stored table on another game, which keeps its own frame skip, say."""
     game_id, model = find_game(game_id)
     if game_id.lower() == table["game"]["id"].lower():
         return table
-    # A key is shared if both games have it from one declaration: Snake's size is not Pong's.
-    old = find_game(table["game"]["id"])[1].model_fields
-    shared = [
-        name for name, field in model.model_fields.items() if name in old and old[name].metadata == field.metadata
-    ]
-    kept = {name: table["game"][name] for name in shared if name not in model.own_keys}
-    return table | {"game": kept | {"id": game_id}}
+    kept = carried("game", table["game"], game_id)
+    return table | {"game": {key: kept[key] for key in kept if key not in model.own_keys} | {"id": game_id}}
+
+
+def written(config: RunConfig) -> Table:
+    """As a user would write it: without defaults, or what is looked up when a run is queued."""
+    table = config.model_dump(
+        mode="json", exclude_defaults=True, exclude={"dataset_id": True, "game": {"facts", "drawing"}}
+    )
+    return table | {name: {"id": getattr(config, name).id} | table[name] for name in ("game", "agent")}
 
 
 def build(table: Table) -> RunConfig:
@@ -167,6 +214,11 @@ def build(table: Table) -> RunConfig:
     agent = validate(agent_model, agent_values | {"id": agent_id}, "agent.")
     agent.check(game)
     config = validate(RunConfig, table | {"game": game, "agent": agent})
+    if config.dataset and not agent.learns_off_policy:
+        raise SmartPongError(
+            f"{agent_id} learns only from its own play, so it cannot use a dataset. "
+            "Use dqn, qtable, or td-lambda with off_policy=true."
+        )
     return config if config.name else config.model_copy(update={"name": f"{game_id}-{agent_id}"})
 
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from smartpong.config.files import read_toml
 from smartpong.config.params import full_key, run_parameters
 from smartpong.config.registry import find_agent, find_game
-from smartpong.config.run import RunConfig, Table, build, complete, section
+from smartpong.config.run import RunConfig, Table, build, carried, complete, section
 from smartpong.core.errors import SmartPongError, unknown
 
 MAX_RUNS = 1000
@@ -38,10 +38,14 @@ def preset_summaries() -> dict[str, str]:
 
 def overlay(base: Table, top: Table) -> Table:
     """Only `game` and `agent` merge key by key. A schedule, say, replaces the one below it whole."""
-    return base | top | {name: section(base, name) | section(top, name) for name in SECTIONS}
+    merged = base | top
+    for name in SECTIONS:
+        below, above = section(base, name), section(top, name)
+        merged[name] = (carried(name, below, above["id"]) if "id" in above else below) | above
+    return merged
 
 
-def _locate(source: str, folder: Path) -> Path:
+def locate(source: str, folder: Path) -> Path:
     known = presets()
     if source.strip().lower() in known:
         return known[source.strip().lower()]
@@ -57,13 +61,17 @@ def _locate(source: str, folder: Path) -> Path:
 def _anchored(table: Table, folder: Path) -> Table:
     """A path in a file is relative to that file."""
     game = table.get("game")
+    if isinstance(table.get("dataset"), str) and table["dataset"]:
+        table = table | {"dataset": str(folder / Path(table["dataset"]).expanduser())}
     if isinstance(game, dict) and isinstance(game.get("map"), str) and game["map"]:
         return table | {"game": game | {"map": str(folder / Path(game["map"]).expanduser())}}
     return table
 
 
-def _expand(table: Table, source: str, folder: Path, depth: int) -> list[Plan]:
+def expand(table: Table, source: str, folder: Path, depth: int = 0) -> list[Plan]:
     """The runs of a table: what it `extends`, under its own values, under each entry of its `runs`."""
+    if "sweep" in table:
+        raise SmartPongError(f"{source} is a sweep. Run it with `smartpong sweep {source}`.")
     own = dict(table)
     parent, entries, cuda = own.pop("extends", None), own.pop("runs", None), own.pop("cuda", {})
     if not isinstance(cuda, dict) or not isinstance(parent, str | None) or not isinstance(entries, list | None):
@@ -94,12 +102,12 @@ def _expand(table: Table, source: str, folder: Path, depth: int) -> list[Plan]:
 def read(source: str | Table, folder: Path, depth: int = 0) -> list[Plan]:
     """The runs of a preset, a file or a table. Paths are relative to `folder`."""
     if isinstance(source, dict):
-        return _expand(source, "the config", folder, depth)
+        return expand(source, "the config", folder, depth)
     if depth > MAX_DEPTH:
         raise SmartPongError(f"{source} extends itself, or lies more than {MAX_DEPTH} configs deep.")
-    path = _locate(source, folder)
+    path = locate(source, folder)
     table = read_toml(path)
-    plans = _expand(table, source, path.parent, depth)
+    plans = expand(table, source, path.parent, depth)
     if len(plans) > 1 or "name" in table or "runs" in table:
         return plans
     named = {"name": path.stem}
@@ -114,9 +122,16 @@ def keys_of(table: Table) -> tuple[list[str], str]:
     return keys, f"smartpong params {agent_id}"
 
 
+def dotted(overrides: Mapping[str, Any]) -> dict[str, Any]:
+    """`agent="dqn"` as agent.id, and `agent={"lr": 0}` as agent.lr."""
+    pairs = {key: value for key, value in overrides.items() if key not in SECTIONS}
+    tables = {name: section(dict(overrides), name) for name in SECTIONS}
+    return pairs | {f"{name}.{key}": value for name, table in tables.items() for key, value in table.items()}
+
+
 def override(table: Table, overrides: Mapping[str, Any]) -> Table:
     """Lays KEY=VALUE pairs over a table. Ids go first, since they decide which keys there are."""
-    pairs = {f"{key}.id" if key in SECTIONS else key: value for key, value in overrides.items()}
+    pairs = dotted(overrides)
     for given in sorted(pairs, key=lambda key: not key.endswith(".id")):
         keys, listed_by = keys_of(table)
         name, _, leaf = full_key(given, keys, listed_by=listed_by).rpartition(".")
@@ -138,3 +153,21 @@ def resolve(plan: Plan, overrides: Mapping[str, Any], folder: Path, *, has_gpu: 
     elif plan.needs_gpu:
         return None
     return build(complete(table, folder))
+
+
+def _keys(plan: Plan, ids: Mapping[str, Any]) -> list[str]:
+    try:
+        return keys_of(override(plan.cpu, ids))[0]
+    except SmartPongError:
+        return []  # `resolve` says so, and names the file
+
+
+def resolve_all(plans: list[Plan], overrides: Mapping[str, Any], folder: Path, *, has_gpu: bool) -> list[RunConfig]:
+    """An override applies to the runs that have its key. One that no run has is refused."""
+    pairs = dotted(overrides)
+    ids = {key: value for key, value in pairs.items() if key.endswith(".id")}
+    known = [{name for key in _keys(plan, ids) for name in (key, key.rpartition(".")[2])} for plan in plans]
+    anywhere = set().union(*known)
+    own = ({key: pairs[key] for key in pairs if key in keys or key not in anywhere} for keys in known)
+    configs = (resolve(plan, values, folder, has_gpu=has_gpu) for plan, values in zip(plans, own, strict=True))
+    return list(filter(None, configs))

@@ -12,7 +12,7 @@ class SmartPongError(Exception):
 def unknown(what: str, given: str, choices: Iterable[str], *, listed_by: str = "") -> SmartPongError:
     """The error for a name that is not among `choices`, with the nearest one that is."""
     by_lower = {choice.lower(): choice for choice in choices}
-    nearest = get_close_matches(given.lower()[:200], by_lower, n=1, cutoff=0.5)
+    nearest = get_close_matches(given.lower()[:200].replace("learning_rate", "lr"), by_lower, n=1, cutoff=0.55)
     parts = [f"There is no {what} {given[:200]!r}."]
     if nearest:
         parts.append(f"Did you mean {by_lower[nearest[0]]!r}?")
@@ -25,6 +25,10 @@ def unknown(what: str, given: str, choices: Iterable[str], *, listed_by: str = "
 
 class DiskError(SmartPongError):
     """The home cannot be written. Nothing that was stored is harmed."""
+
+    @classmethod
+    def of(cls, home: object, error: OSError) -> "DiskError":
+        return cls(f"The disk of {home} cannot be written: {error.strerror or error}.")
 
 
 class DamagedFile(SmartPongError):

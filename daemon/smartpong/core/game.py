@@ -60,6 +60,10 @@ class Game(ABC):
         """The live tensors that hold the games. Copying into them restores a checkpoint."""
         return {}
 
+    def allow(self, action: Tensor) -> Tensor:
+        """The actions that will be played in place of these."""
+        return action
+
     def features(self, observation: Tensor) -> Tensor:
         """The network's input for stored observations, which may be more compact than it."""
         return observation

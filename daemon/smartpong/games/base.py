@@ -34,9 +34,9 @@ class Outcome(NamedTuple):
 class Accounts:
     """Each env's running totals, whether its episode has just ended and, if the game stacks them, its last frames."""
 
-    def __init__(self, first: Tensor, stack: int) -> None:
+    def __init__(self, first: Tensor, stack: int, dtype: torch.dtype = torch.float32) -> None:
         """`first` is the (envs, ...) frame that the episodes start with."""
-        self.totals = {name: torch.zeros(len(first), device=first.device) for name in ("reward", "score", "length")}
+        self.totals = {name: first.new_zeros(len(first), dtype=dtype) for name in ("reward", "score", "length")}
         self.ended = torch.zeros(len(first), device=first.device)
         self.frames = torch.stack([torch.zeros_like(first)] * (stack - 1) + [first], 1) if stack else None
 
@@ -51,7 +51,7 @@ class Accounts:
             observation = torch.cat([older, frame[:, None]], 1)
             self.frames.copy_(observation)
         points, reward = (torch.where(valid, value.float(), 0) for value in (outcome.points, outcome.reward))
-        changes: dict[str, Tensor | int] = {"reward": outcome.gain, "score": points, "length": 1}
+        changes: dict[str, Tensor | int] = {"reward": outcome.gain, "score": outcome.points, "length": 1}
         totals = {name: torch.where(valid, total + changes[name], 0) for name, total in self.totals.items()}
         ended = valid & (outcome.over | outcome.cut)
         for name, total in self.totals.items():

@@ -61,7 +61,7 @@ class InTurn(Consoles):
         return self.frames.copy()
 
     def step(self, actions: np.ndarray) -> Results:
-        reward, over, cut = (np.zeros(len(self.envs), kind) for kind in (np.float32, bool, bool))
+        reward, over, cut = (np.zeros(len(self.envs), kind) for kind in (float, bool, bool))
         for number in self.playing:
             env = self.envs[number]
             if self.ended[number]:
@@ -107,4 +107,4 @@ class NativeAtari(Consoles):
 
     def step(self, actions: np.ndarray) -> Results:
         frames, reward, over, cut, _ = self.env.step(actions)
-        return Results(frames[:, 0], reward.astype(np.float32), over, cut)
+        return Results(frames[:, 0], reward.astype(float), over, cut)

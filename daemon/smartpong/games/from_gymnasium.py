@@ -1,6 +1,7 @@
 """Any Gymnasium game with discrete actions, and any Atari game."""
 
 import functools
+import math
 from typing import Any
 
 import gymnasium
@@ -9,7 +10,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from smartpong.config.games.hosted import ATARI_SIDE, GymnasiumConfig
+from smartpong.config.games.hosted import ATARI_SIDE, DEFAULT_LIMIT, GymnasiumConfig
+from smartpong.core.errors import SmartPongError
 from smartpong.games import spaces
 from smartpong.games.base import Outcome
 from smartpong.games.consoles import InTurn, NativeAtari, Results, atari_options
@@ -27,7 +29,7 @@ def make(config: GymnasiumConfig, seed: int, device: torch.device, compiler: Com
 def network_input(config: GymnasiumConfig, observation: Tensor) -> Tensor:
     if config.facts.kind == "index":
         return (observation == torch.arange(config.shape[0], device=observation.device)).float()
-    return observation if config.facts.kind == "numbers" else observation / 255
+    return observation if config.facts.kind == "numbers" else observation / config.facts.brightest
 
 
 def shrink(image: np.ndarray, height: int, width: int) -> np.ndarray:
@@ -44,6 +46,11 @@ class GymnasiumGame(HostedGame[GymnasiumConfig]):
         return network_input(self.config, observation)
 
     def judge(self, results: Results) -> Outcome:
+        if not (
+            np.isfinite(results.reward).all()
+            and (results.frames.dtype == np.uint8 or np.isfinite(results.frames).all())
+        ):
+            raise SmartPongError(f"{self.config.id} gave an observation or a reward that is NaN or infinite.")
         gain, over, cut = map(torch.from_numpy, results[1:])
         reward = gain.sign() if self.config.facts.kind == "atari" and self.config.clip_rewards else gain
         return Outcome(gain=gain, points=gain, reward=reward, stop=over, over=over, cut=cut)
@@ -51,7 +58,9 @@ class GymnasiumGame(HostedGame[GymnasiumConfig]):
     def single(self, config: GymnasiumConfig, **options: Any) -> gymnasium.Env[Any, Any]:
         options.update(config.options)
         env = gymnasium.make(config.id, disable_env_checker=True, **options)
-        return gymnasium.wrappers.TimeLimit(env, config.max_steps)
+        limited = config.facts.kind == "atari" or (env.spec and env.spec.max_episode_steps)
+        limit = config.max_steps or (None if limited else DEFAULT_LIMIT)
+        return gymnasium.wrappers.TimeLimit(env, limit) if limit else env
 
 
 class Atari(GymnasiumGame):
@@ -63,7 +72,7 @@ class Atari(GymnasiumGame):
         ]
         if config.native:
             own = gymnasium.spec(config.id).kwargs | options
-            limit = min(own["max_num_frames_per_episode"], config.max_steps * own["frameskip"])
+            limit = min(own["max_num_frames_per_episode"], (config.max_steps or math.inf) * own["frameskip"])
             options["max_num_frames_per_episode"] = limit
             super().__init__(
                 config, seed, device, NativeAtari(config.id, config.envs, config.emulator_threads, options, ATARI_SIDE)
@@ -86,16 +95,19 @@ class Other(GymnasiumGame):
     def __init__(self, config: GymnasiumConfig, seed: int, device: torch.device) -> None:
         envs = [self.single(config) for _ in range(config.envs)]
         self.can_draw = "rgb_array" in envs[0].metadata.get("render_modes", ())
-        if self.can_draw:
-            envs[0].close()
-            envs[0] = self.single(config, render_mode="rgb_array")
+        try:
+            if self.can_draw:
+                plain, envs[0] = envs[0], self.single(config, render_mode="rgb_array")
+                plain.close()
+        except TypeError:  # it lists the mode, and takes no such keyword
+            self.can_draw = False
         self.first: Any = envs[0]
         super().__init__(
             config, seed, device, InTurn(envs, functools.partial(spaces.encode, envs[0].observation_space))
         )
 
     def buttons(self, action: Tensor) -> Tensor:
-        return action + int(self.first.action_space.start)
+        return action + self.config.facts.first_action
 
     def picture(self) -> np.ndarray | None:
         if not self.can_draw or self.steps % OF_EVERY >= FILMED:

@@ -47,7 +47,7 @@ class HostedGame(Game, Generic[C]):
     def restart(self) -> None:
         self.frames = self.consoles.reset(self.seed)
         self.frame = self.perceive(self.frames)
-        self.accounts = Accounts(self.frame, self.config.stack)
+        self.accounts = Accounts(self.frame, self.config.stack, torch.float64)
         self.pictures: dict[int, np.ndarray] = {}
         self.steps, self.filming = 0, True
 

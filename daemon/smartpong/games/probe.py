@@ -24,6 +24,8 @@ def probe(given: str, options: dict[str, Any], folder: str) -> dict[str, Any]:
     game_id = f"{module}:{name}" if module else name
     with gymnasium.make(name, **options) as env:
         facts = describe(env, game_id) | {"steps_per_second": env.metadata.get("render_fps") or 15}
+        env.reset(seed=0)
+        env.step(facts["first_action"])  # Gymnasium's checker says what is wrong with a game's first step
         if isinstance(env.unwrapped, ale_py.AtariEnv):
             frameskip = (gymnasium.spec(name).kwargs | options)["frameskip"]
             varying = not isinstance(frameskip, int)

@@ -50,6 +50,17 @@ class Train(Request):
     once: bool = False  # skip what an earlier request with `once` has queued
 
 
+class Sweep(Request):
+    file: str
+    overrides: dict[str, Any] = {}
+    folder: str = "/"
+    gpus: str | None = None
+
+
+class SweepStatus(Request):
+    group: str
+
+
 class Set(OneRun):
     values: dict[str, Any] = Field(min_length=1)
     at: Step | None = None
@@ -79,6 +90,8 @@ REQUESTS: dict[str, type[Request]] = {
     "history": History,
     "replay": Replay,
     "train": Train,
+    "sweep": Sweep,
+    "sweep_status": SweepStatus,
     "set": Set,
     "fork": Fork,
     "pause": ManyRuns,

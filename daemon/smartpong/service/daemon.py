@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 from filelock import FileLock, Timeout
 
-from smartpong.core.errors import SmartPongError
+from smartpong.core.errors import SmartPongError, needs_extra
 from smartpong.core.home import Home
 from smartpong.core.status import Status
 from smartpong.protocol.wire import Message, encode
@@ -35,6 +35,7 @@ class Options:
     gpus: str | None = None
     max_runs: int | None = None
     until_done: bool = False
+    ray: str | None = None
 
 
 @contextlib.contextmanager
@@ -80,8 +81,16 @@ def serve(home: Home, options: Options, first_request: Message | None, *, echo: 
         )
 
 
+def _placement(options: Options) -> Placement:
+    if options.ray is None:
+        return Placement(options.gpus, options.max_runs)
+    with needs_extra("cluster"):
+        from smartpong.service.cluster import Cluster
+    return Cluster(options.ray, options.max_runs)
+
+
 async def _serve(books: Books, options: Options, first_request: Message | None) -> None:
-    supervisor = Supervisor(books, Placement(options.gpus, options.max_runs))
+    supervisor = Supervisor(books, _placement(options))
     handlers = Handlers(supervisor)
     server, stopping = Server(books.home, handlers), asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):

@@ -12,7 +12,7 @@ from smartpong.config.timeline import Timeline
 from smartpong.core.errors import SmartPongError
 from smartpong.core.status import Status
 from smartpong.service.books import Books, new_run
-from smartpong.service.placement import Placement
+from smartpong.service.placement import Placement, with_dataset
 from smartpong.store import checkpoints
 from smartpong.store.runs import Event, Run, as_edits, edit_events, standing_edits
 
@@ -37,7 +37,8 @@ def fork(
 ) -> tuple[Run, bool]:
     """Queues the fork. Returns it, and whether its schedules start again."""
     config, values = _config(parent, overrides, Path(folder))
-    request = json.loads(parent.request) | {"once": None, "folder": folder}
+    request = {"gpus": json.loads(parent.request).get("gpus"), "folder": folder}
+    config = with_dataset(config, Path(folder))
     placement.check(config, request.get("gpus"))
     if step is None and parent.status == Status.FINISHED:
         step = min(checkpoints.paths(books.home, parent.run_id), key=lambda at: abs(at - parent.step / 2), default=None)
@@ -52,10 +53,10 @@ def fork(
         raise SmartPongError(f"The fork starts at step {step:,}, so steps must be more than that.")
     events += [*edit_events(step, step, values), Event(step=step, kind="fork", value=parent.run_id, made_at=step)]
 
-    if config.game.rules != parent.settings.game.rules:
+    if (config.game.rules, config.dataset) != (parent.settings.game.rules, parent.settings.dataset):
         checkpoint.state = {name: array for name, array in checkpoint.state.items() if name.startswith("agent.")}
         checkpoint.bulk = {}
-    checkpoint.progress = dataclasses.replace(checkpoint.progress, marks=[step], scores=[])
+    checkpoint.progress = dataclasses.replace(checkpoint.progress, marks=[step], scores=[], alone=False)
     lineage = {"parent": parent.run_id, "fork_step": step, "step": step, "seconds": checkpoint.progress.seconds}
     on_gpu = bool(placement.choices(config, request.get("gpus")))
     run = new_run(config, request, on_gpu, steps=Timeline(config, as_edits(events)).steps, **lineage)

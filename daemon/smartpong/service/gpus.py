@@ -54,6 +54,13 @@ def visible(listed: str | None) -> list[Gpu]:
     return chosen
 
 
+def free_memory(gpu: Gpu) -> int:
+    try:
+        return pynvml.nvmlDeviceGetMemoryInfo(pynvml.nvmlDeviceGetHandleByIndex(gpu.number)).free
+    except pynvml.NVMLError:  # as for a GPU that is split with MIG
+        return gpu.memory
+
+
 def loads() -> list[dict[str, float | str]]:
     readings: list[dict[str, float | str]] = []
     for gpu in installed():

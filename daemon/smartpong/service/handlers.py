@@ -3,33 +3,47 @@
 import asyncio
 import hashlib
 import json
+import logging
 import os
 import shutil
 from collections import Counter
+from pathlib import Path
 from typing import Any
 
 import psutil
 
+from smartpong.config import sweeps
 from smartpong.config.edits import changed, fixed_keys, named_game
 from smartpong.config.registry import runs_user_code
-from smartpong.core.errors import SmartPongError
+from smartpong.core.errors import SmartPongError, unknown
 from smartpong.core.scene import Frame
 from smartpong.core.status import ACTIVE, Status
 from smartpong.protocol.wire import PROTOCOL, Message
 from smartpong.service import forking, gpus
 from smartpong.service.books import new_run, versions
 from smartpong.service.supervisor import Supervisor, unnamed
+from smartpong.service.sweeper import Sweeper
+from smartpong.store import sweeps as stored_sweeps
 from smartpong.store.runs import Run, as_edits, edit_events, new_id, standing_edits
 
 MAX_QUEUE = 10_000
 STORED_ANSWERS = ("ls", "show", "history", "log")
-READS = (*STORED_ANSWERS, "hello", "status", "replay")
+READS = (*STORED_ANSWERS, "hello", "status", "replay", "sweep_status")
+
+log = logging.getLogger("smartpong")
 
 
 class Handlers:
     def __init__(self, supervisor: Supervisor) -> None:
         self.supervisor, self.books, self.placement = supervisor, supervisor.books, supervisor.placement
         self.changing = asyncio.Lock()
+        self.sweeps: dict[str, Sweeper] = {}
+        for group, record in stored_sweeps.load_all(self.books.home, log.warning).items():
+            try:
+                self.sweeps[group] = Sweeper(supervisor, group, record)
+                self.sweeps[group].engage()
+            except (SmartPongError, ValueError, KeyError, TypeError) as error:
+                log.warning("Sweep %s makes no more trials: %s", group, error)
 
     async def answer(self, op: str, arguments: dict[str, Any]) -> Message:
         if op in STORED_ANSWERS:
@@ -94,6 +108,29 @@ class Handlers:
                 ids.append(run.run_id)
         return {"runs": ids}
 
+    async def on_sweep(self, file: str, overrides: dict[str, Any], folder: str, gpus: str | None) -> Message:
+        def prepare() -> tuple[Sweeper, set[str]]:
+            record = {"sweep": sweeps.read(file, overrides, Path(folder)).model_dump(), "folder": folder, "gpus": gpus}
+            sweeper = Sweeper(self.supervisor, new_id(), record)
+            points = sweeper.points or [(plan, {}) for plan in range(len(sweeper.sweep.plans))]
+            return sweeper, {sweeper.config(*point).game.id for point in points}
+
+        sweeper, games = await asyncio.to_thread(prepare)
+        sweeper.save()
+        sweeper.engage()
+        self.sweeps[sweeper.group] = sweeper
+        self.supervisor.named |= {(game, folder) for game in games}
+        return sweeper.status()
+
+    async def on_sweep_status(self, group: str) -> Message:
+        if group not in self.sweeps:
+            raise unknown("sweep", group, self.sweeps)
+        return self.sweeps[group].status()
+
+    def _hold_sweeps(self, names: list[str], held: bool) -> None:
+        for group in self.sweeps.keys() & names:
+            self.sweeps[group].hold(held)
+
     def _check_room(self, count: int) -> None:
         if sum(run.status in ACTIVE for run in self.books.runs.values()) + count > MAX_QUEUE:
             raise SmartPongError(f"The queue holds at most {MAX_QUEUE:,} runs. Wait for some to finish.")
@@ -155,7 +192,14 @@ class Handlers:
         worker.send("release", edits=as_edits(self.books.events(runs[0])) if runs else None)
 
     def _find_all(self, names: list[str]) -> list[Run]:
-        return list({run.run_id: run for run in map(self.books.find, names)}.values())
+        """A group's id stands for all its runs."""
+        found: dict[str, Run] = {}
+        for name in names:
+            members = [run for run in self.books.runs.values() if run.group == name]
+            found |= {
+                run.run_id: run for run in (members if members or name in self.sweeps else [self.books.find(name)])
+            }
+        return list(found.values())
 
     async def _take_off(self, runs: list[Run], status: Status) -> None:
         """The waiting ones first, so that none of them starts in a seat that the others leave."""
@@ -169,6 +213,7 @@ class Handlers:
 
     async def _halt(self, names: list[str], status: Status, kind: str) -> Message:
         runs = self._find_all(names)
+        self._hold_sweeps(names, True)
         affected = [run for run in runs if run.status in (*ACTIVE, Status.PAUSED) and run.status != status]
         await self._take_off(affected, status)
         for run in affected:
@@ -184,6 +229,10 @@ class Handlers:
 
     async def on_rm(self, runs: list[str]) -> Message:
         found = self._find_all(runs)
+        for group in self.sweeps.keys() & runs:
+            del self.sweeps[group]
+            self.supervisor.feeders.pop(group, None)
+            stored_sweeps.delete(self.books.home, group)
         for run in found:  # in memory only, since a full disk must not stand in the way of making room
             if run.status == Status.QUEUED:
                 self.books.assume(run, status=Status.STOPPED)
@@ -194,7 +243,20 @@ class Handlers:
 
     async def on_resume(self, runs: list[str], values: dict[str, Any], folder: str) -> Message:
         named, values = named_game(values), {key: values[key] for key in values if key not in ("game", "game.id")}
-        plans = [(run, self._checked(run, values, also=("steps",))) for run in self._find_all(runs)]
+        # Resuming a group passes over its runs that are done, unless they are to train further.
+        ended = {
+            run
+            for sweep in self.sweeps.values()
+            for trial in sweep.trials
+            if trial.ended or trial.pruned
+            for run in trial.runs
+        }
+        chosen = [
+            run
+            for run in self._find_all(runs)
+            if run.group not in runs or "steps" in values or not (run.status == Status.FINISHED or run.run_id in ended)
+        ]
+        plans = [(run, self._checked(run, values, also=("steps",))) for run in chosen]
         for run, checked in plans:
             game_id = run.settings.game.id
             if named not in (None, game_id):
@@ -210,6 +272,7 @@ class Handlers:
                     f"Run {run.run_id} has trained {run.step:,} steps. "
                     f"To train further, give more: `smartpong resume {run.run_id} steps={2 * run.steps}`."
                 )
+        self._hold_sweeps(runs, False)
         for run, checked in plans:
             if checked:
                 step = self._earliest(run, run.step)

@@ -7,6 +7,7 @@ import os
 import signal
 import time
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -15,8 +16,8 @@ from smartpong.core.errors import DiskError, SmartPongError
 from smartpong.core.status import ACTIVE, Status
 from smartpong.protocol.wire import Message
 from smartpong.service.books import Books
-from smartpong.service.placement import Placement, Seat
-from smartpong.service.workers import Worker
+from smartpong.service.placement import Placement
+from smartpong.service.workers import Seat, Worker
 from smartpong.store import checkpoints
 from smartpong.store.archive import Activity
 from smartpong.store.runs import Run, as_edits
@@ -56,6 +57,7 @@ class Supervisor:
         self.crashes: Counter[str] = Counter()
         # Games that are Python code, by id, with the folder in which a user of this daemon has named each.
         self.named: set[tuple[str, str]] = set()
+        self.feeders: dict[str, Callable[[], None]] = {}  # each may queue more runs, and is called before scheduling
         self.accepting = False
         self.idle = asyncio.Event()  # set whenever nothing runs or waits
 
@@ -76,15 +78,40 @@ class Supervisor:
         await asyncio.gather(*(worker.task for worker in workers))
 
     def schedule(self) -> None:
-        queued = [run for run in self.books.runs.values() if run.status == Status.QUEUED] if self.accepting else []
+        """Feeders queue a run at a time, so this goes round until no more start."""
+        while self.accepting:
+            running = len(self.assignments)
+            for feed in list(self.feeders.values()):
+                try:
+                    feed()
+                except DiskError as error:
+                    log.error("%s", error)
+            self._fill_seats()
+            if len(self.assignments) == running or not self.feeders:
+                break
+
+    def _fill_seats(self) -> None:
+        queued = [run for run in self.books.runs.values() if run.status == Status.QUEUED]
         waiting = ((run, self._is_paced(run)) for run in queued if self._can_start(run))
-        seats = [one.seat._replace(paced=self._is_paced(one.run)) for one in self.assignments.values()]
-        for run, seat in self.placement.admit(waiting, seats):
+        for run, seat in self.placement.admit(waiting, map(self._seat, self.assignments.values()) if queued else ()):
             self._start(run, seat)
         if any(run.status in ACTIVE for run in self.books.runs.values()):
             self.idle.clear()
         else:
             self.idle.set()
+
+    def _seat(self, one: Assignment) -> Seat:
+        """As it is now: a pace may have been lifted, and once the run trains its memory shows as used."""
+        share = self.placement.share(one.run.settings, self._is_paced(one.run))
+        return one.seat._replace(share=share, memory=one.seat.memory * (one.activity.phase in NOTHING_TO_LOSE))
+
+    def dismiss(self, run: Run) -> None:
+        """Stops a run, without waiting for it."""
+        if assignment := self.assignments.get(run.run_id):
+            assignment.wanted = Status.STOPPED
+            assignment.worker.send("halt")
+        elif run.status in ACTIVE:
+            self._store(run, status=Status.STOPPED)
 
     def _can_start(self, run: Run) -> bool:
         try:
@@ -100,12 +127,12 @@ class Supervisor:
         return bool(self.books.timeline(run).at(run.step)["pace"])
 
     def _start(self, run: Run, seat: Seat) -> None:
-        worker = next((spare for spare in reversed(self.spares) if spare.gpu == seat.gpu), None)
+        worker = next((spare for spare in reversed(self.spares) if spare.fits(seat)), None)
         if worker:
             self.spares.remove(worker)
-        worker = worker or Worker(seat.gpu, self._hear)
+        worker = worker or self.placement.hire(seat, self._hear, self.books.home, self.spares)
         worker.heard = time.monotonic()
-        activity = self.books.activity[run.run_id] = Activity(worker.process.pid)
+        activity = self.books.activity[run.run_id] = Activity(worker.pid)
         step = max(checkpoints.paths(self.books.home, run.run_id), default=0)
         committed = {"step": step, "seconds": run.seconds, "score": run.score}
         self.assignments[run.run_id] = Assignment(run, worker, seat, activity, committed)
@@ -116,6 +143,7 @@ class Supervisor:
             "run",
             **job,
             folder=run.folder,
+            trial=bool(run.trial["sweep"]),
             edits=as_edits(self.books.events(run)),
             device="cuda" if seat.gpu else "cpu",
         )
@@ -140,6 +168,9 @@ class Supervisor:
             if assignment.worker.stalled_for() > STALL_SECONDS:
                 assignment.stalled = True
                 assignment.worker.kill()
+        self.placement.survey()
+        if self.feeders or not self.idle.is_set():
+            self.schedule()  # other programs may have freed a GPU, and sweeps prune
 
     def _store(self, run: Run, event: str | None = None, **changes: Any) -> None:
         """Records what has happened whether or not the disk takes it."""
@@ -161,7 +192,7 @@ class Supervisor:
 
     def _on_progress(self, assignment: Assignment, step: int, seconds: float, rows: list[Any], **fields: Any) -> None:
         activity = assignment.activity
-        vars(activity).update(fields)
+        vars(activity).update(fields, pid=assignment.worker.pid)
         activity.tail.extend(rows)
         activity.estimate = next((row[2]["estimate"] for row in rows[::-1] if "estimate" in row[2]), activity.estimate)
         self.books.assume(assignment.run, step=step, seconds=seconds)
@@ -181,9 +212,9 @@ class Supervisor:
             log.error("%s: %s", assignment.run.run_id, error)
 
     def _on_ended(self, assignment: Assignment, outcome: str, error: str | None) -> None:
-        if outcome == "failed":
-            assignment.worker.kill()  # a CUDA error spoils the whole process
-        elif assignment.worker.process.poll() is None and assignment.activity.phase not in NOTHING_TO_LOSE:
+        # A CUDA error spoils the whole process, and a user's module would stay imported as it was.
+        clean = outcome not in ("failed", "blocked") and not runs_user_code(assignment.run.game)
+        if clean and assignment.activity.phase not in NOTHING_TO_LOSE:
             self.spares.append(assignment.worker)
         else:
             assignment.worker.kill()

@@ -51,7 +51,7 @@ log = logging.getLogger("smartpong")
 class Activity:
     """What is known of a run only while a worker has it."""
 
-    pid: int
+    pid: int | None
     phase: str = "starting"
     steps_per_s: float | None = None
     pace: float = 0
@@ -126,7 +126,11 @@ class Archive:
         return Timeline(run.settings, as_edits(self.events(run)))
 
     def summary(self, run: Run) -> Answer:
-        row = {name: getattr(run, name) for name in LISTED} | {"game_label": game_label(run.game), "recipe": run.recipe}
+        row = (
+            {name: getattr(run, name) for name in LISTED}
+            | {"game_label": game_label(run.game), "recipe": run.recipe}
+            | run.trial
+        )
         if activity := self.activity.get(run.run_id):
             return row | {name: value for name, value in vars(activity).items() if name != "tail"}
         speed = run.step / run.seconds if run.seconds else None

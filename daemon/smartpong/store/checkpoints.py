@@ -27,6 +27,7 @@ class Progress:
     marks: list[int] = field(default_factory=list)  # the steps of the checkpoints that are kept for good
     scores: list[tuple[int, float]] = field(default_factory=list)  # (step, mean) of the run's own evaluations
     evaluated_steps: int = 0  # what those cost, in agent steps
+    alone: bool = False  # the last checkpoint of a sweep's trial, which keeps no other
     recipe: dict[str, Any] = field(default_factory=dict)  # see Trainer.recipe
 
     @property
@@ -64,14 +65,19 @@ def paths(home: Home, run_id: str, suffix: str = "") -> dict[int, Path]:
 
 
 def save(home: Home, run_id: str, checkpoint: Checkpoint) -> None:
-    """Writes it, then keeps only the marks and the latest two. The main file goes last: it makes the whole count."""
+    """The main file goes last: it makes the whole count."""
     step = checkpoint.progress.step
     if checkpoint.bulk:
         parts.write(home, "checkpoints", run_id, parts.part_name(step, BULK), _encode(run_id, step, checkpoint.bulk))
     rows, progress = _encode(run_id, step, checkpoint.state), asdict(checkpoint.progress)
     parts.write(home, "checkpoints", run_id, parts.part_name(step), rows, progress=progress)
-    latest = list(paths(home, run_id))[-2:]
-    for suffix, kept in (("", {*latest, *checkpoint.progress.marks}), (BULK, set(latest))):
+    prune(home, run_id, checkpoint.progress)
+
+
+def prune(home: Home, run_id: str, progress: Progress) -> None:
+    """Keeps the marks and the latest two, and bulk only for those two."""
+    latest = list(paths(home, run_id))[-1 if progress.alone else -2 :]
+    for suffix, kept in (("", {*latest, *progress.marks}), (BULK, set(latest))):
         for old, path in paths(home, run_id, suffix).items():
             if old not in kept:
                 path.unlink()

@@ -56,9 +56,8 @@ class Curves:
         names = table["name"].combine_chunks().dictionary_encode()
         step, seconds, value = (table[column].to_numpy() for column in ("step", "seconds", "value"))
         rows = {name: names.indices.to_numpy() == code for code, name in enumerate(names.dictionary.to_pylist())}
-        if "episodes" not in rows:
-            return
-        episodes = np.interp(step, step[rows["episodes"]], value[rows["episodes"]])
+        counted = rows.get("episodes")
+        episodes = step * 0 if counted is None else np.interp(step, step[counted], value[counted])
         points = np.column_stack([step, seconds, episodes, value])
         for name, chosen in rows.items():
             series = np.concatenate([self.series.get(name, points[:0]), points[chosen]])
@@ -71,7 +70,7 @@ class Curves:
         """The stored curve, then the rows of `tail` that are not stored yet."""
         stored = self.seen[-1][0] if self.seen else -1
         fresh = [
-            (step, seconds, values["episodes"], values[name])
+            (step, seconds, values.get("episodes", 0), values[name])
             for step, seconds, values in tail
             if step > stored and name in values
         ]

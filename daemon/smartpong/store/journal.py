@@ -72,10 +72,12 @@ class Journal:
         self.others: dict[str, Callable[[], pa.Table]] = {}
         self.rows = 0
 
-    def add_window(self, step: int, seconds: float, episodes: Columns, metrics: Mapping[str, float]) -> None:
-        self.episodes.append(episodes)
+    def add_window(self, step: int, seconds: float, episodes: Columns | None, metrics: Mapping[str, float]) -> None:
+        if episodes and len(episodes["episode"]):
+            self.episodes.append(episodes)
+            self.rows += len(episodes["episode"])
         self.metrics.append((step, seconds, metrics))
-        self.rows += len(episodes["episode"]) + len(metrics)
+        self.rows += len(metrics)
 
     def add_evaluation(self, step: int, game: str, seed: int, episodes: Columns) -> None:
         self.others["evals"] = lambda: eval_rows(self.run_id, f"mark-{step}", step, game, seed, episodes)
@@ -117,9 +119,9 @@ class Journal:
             rows = [(step, seconds, *item) for step, seconds, values in metrics for item in values.items()]
             columns = dict(zip(("step", "seconds", "name", "value"), zip(*rows, strict=True), strict=True))
             tables["metrics"] = parts.build("metrics", self.run_id, columns, len(rows))
+        if episodes:
             joined = {name: np.concatenate([window[name] for window in episodes]) for name in episodes[0]}
-            if len(joined["episode"]):
-                tables["episodes"] = parts.build("episodes", self.run_id, joined, len(joined["episode"]))
+            tables["episodes"] = parts.build("episodes", self.run_id, joined, len(joined["episode"]))
         for name in WORKER_TABLES:
             # A table with no file at all is an error to some readers, so the commit at step 0 leaves an empty one.
             if name in tables or not checkpoint.progress.step:

@@ -1,12 +1,13 @@
 """Writing and reading one Parquet file, so that a reader sees all of it or none."""
 
+import contextlib
 import json
 import os
 import re
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -55,27 +56,35 @@ def _sync_folder(folder: Path) -> None:
         os.close(descriptor)
 
 
-def write(home: Home, table: str, run_id: str, name: str, rows: pa.Table, **metadata: Any) -> None:
-    """Stages the file outside the tables, since no temporary name is skipped by every reader."""
-    rows = rows.replace_schema_metadata({METADATA_KEY: json.dumps({"format": FORMAT_VERSION, **metadata})})
-    plain = [column for column in rows.column_names if column not in ("data", "scene")]
-    folder, staged = home.folder(table, run_id), None
+@contextlib.contextmanager
+def staged(home: Home, owner: str, target: Path) -> Iterator[BinaryIO]:
+    """A file that appears at `target` whole and synced. Until then it lies outside the tables, since no temporary name
+    is skipped by every reader.
+    """
+    folder, name = target.parent, None
     try:
-        descriptor, staged = tempfile.mkstemp(dir=home.make(home.staging / run_id))
+        descriptor, name = tempfile.mkstemp(dir=home.make(home.staging / owner))
         with os.fdopen(descriptor, "wb") as file:
-            pq.write_table(
-                rows, file, compression="zstd", use_dictionary=plain, write_statistics=plain, write_page_checksum=True
-            )
+            yield file
             file.flush()
             os.fsync(descriptor)
         is_new = not folder.is_dir()
-        Path(staged).replace(home.make(folder) / name)
+        Path(name).replace(home.make(folder) / target.name)
         for changed in (folder, folder.parent) if is_new else (folder,):
             _sync_folder(changed)
     except OSError as error:
-        if staged:
-            Path(staged).unlink(missing_ok=True)
-        raise DiskError(f"The disk of {home.path} cannot be written: {error.strerror or error}.") from None
+        if name:
+            Path(name).unlink(missing_ok=True)
+        raise DiskError.of(home.path, error) from None
+
+
+def write(home: Home, table: str, run_id: str, name: str, rows: pa.Table, **metadata: Any) -> None:
+    rows = rows.replace_schema_metadata({METADATA_KEY: json.dumps({"format": FORMAT_VERSION, **metadata})})
+    plain = [column for column in rows.column_names if column not in ("data", "scene")]
+    with staged(home, run_id, home.folder(table, run_id) / name) as file:
+        pq.write_table(
+            rows, file, compression="zstd", use_dictionary=plain, write_statistics=plain, write_page_checksum=True
+        )
 
 
 def _open(path: Path) -> tuple[pq.ParquetFile, dict[str, Any]]:

@@ -59,6 +59,12 @@ class Run:
     def settings(self) -> RunConfig:
         return build(json.loads(self.config))
 
+    @cached_property
+    def trial(self) -> dict[str, Any]:
+        """The name of its sweep, and its number there. Both are None for other runs."""
+        request = json.loads(self.request)
+        return {"sweep": request.get("sweep"), "trial": request.get("trial")}
+
     @property
     def folder(self) -> str:
         return json.loads(self.request).get("folder", "/")

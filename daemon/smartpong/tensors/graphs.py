@@ -40,6 +40,7 @@ class Graph(Generic[T]):
             self.function(*self.arguments)
         torch.cuda.current_stream().wait_stream(side)
         graph = torch.cuda.CUDAGraph()
-        with torch.cuda.graph(graph, capture_error_mode="thread_local"):
+        # On its own stream it gets its own cuBLAS workspace, so two graphs can be replayed at once.
+        with torch.cuda.graph(graph, stream=side, capture_error_mode="thread_local"):
             self.result = self.function(*self.arguments)
         return graph

@@ -41,7 +41,8 @@ class Loop:
     def collect(self) -> tuple[Rollout, list[Step]]:
         observations, decisions, steps = [self.observation], [], []
         for chance, draw in zip(self.chances, self.draws, strict=True):
-            decisions.append(self.act(observations[-1], chance))
+            decision = self.act(observations[-1], chance)
+            decisions.append(decision._replace(action=self.game.allow(decision.action)))
             steps.append(self.game.step(decisions[-1].action, draw))
             observations.append(steps[-1].observation)
 

@@ -11,19 +11,20 @@ from smartpong.games.base import TensorGame, make_game
 from smartpong.games.classic import Classic
 from smartpong.tensors.compiler import Compiler
 from smartpong.training.policy import Policy
+from smartpong.training.recording import Tape
 
 
 class Match:
     """Keys are named up, down, left, right and fire. With a `policy`, the person has `classic`'s left paddle."""
 
-    def __init__(self, config: GameConfig, policy: Policy | None = None) -> None:
+    def __init__(self, config: GameConfig, policy: Policy | None = None, tape: Tape | None = None) -> None:
         torch.set_num_threads(1)
         game = make_game(
             config.model_copy(update={"envs": 1}), secrets.randbits(32), torch.device("cpu"), Compiler(False)
         )
         assert isinstance(game, TensorGame)
         self.game, self.policy, self.names = game, policy, config.action_names
-        self.speed = config.steps_per_second
+        self.tape, self.speed = tape, config.steps_per_second
         self.over, self.score, self.last = False, 0.0, self.names.index("right") if config.id == "snake" else 0
         self.keeps_going = config.id == "snake"
 
@@ -38,7 +39,10 @@ class Match:
         action = self._action(keys)
         if self.policy and isinstance(self.game, Classic):
             self.game.rival, action = action, int(self.policy(self.game.observe()[0].numpy()))
-        step = self.game.step(torch.tensor([action]), torch.rand(self.game.draws, 1))
+        seen, taken = self.game.observe(), torch.tensor([action])
+        step = self.game.step(taken, torch.rand(self.game.draws, 1))
+        if self.tape:
+            self.tape.add(seen, taken, step)
         self.over, self.score = bool(step.ended), float(step.ledger.score) * (-1 if self.policy else 1)
         if not step.valid and self.keeps_going:
             self.last = self.names.index("right")

@@ -22,6 +22,8 @@ class Policy:
     def __init__(self, config: RunConfig, arrays: Arrays) -> None:
         game = self.game = config.game.model_copy(update={"envs": 1})
         self.kind = game.facts.kind if isinstance(game, GymnasiumConfig) else "numbers"
+        self.facts = game.facts if isinstance(game, GymnasiumConfig) else None
+        self.first_action = self.facts.first_action if self.facts else 0
         self.shape = (1,) if self.kind == "index" else game.shape
         self.agent = load_agent(
             config.model_copy(update={"game": game}), torch.zeros(1, *self.shape), self._features, arrays
@@ -33,12 +35,17 @@ class Policy:
     def batch(self, observation: torch.Tensor) -> torch.Tensor:
         """From one of Gymnasium's observations, or a batch of them, to a batch as the agent stores them."""
         batch = observation.float()
-        if self.kind == "index" or (self.kind == "image" and batch.shape[-2:] == self.shape[1:] and self.shape[0] == 1):
-            batch = batch[..., None]
-        if self.kind == "image" and batch.dim() >= 3:
-            batch = batch.movedim(-1, -3)
+        if self.facts and self.kind == "index":
+            batch = batch[..., None] - self.facts.first_index
+        elif self.facts and self.kind == "image" and not self.facts.channels_first:
+            batch = batch[..., None] if batch.shape[-2:] == self.shape[1:] and self.shape[0] == 1 else batch
+            batch = batch.movedim(-1, -3) if batch.dim() >= 3 else batch
         if batch.shape not in (self.shape, (*batch.shape[:1], *self.shape)):
-            raise SmartPongError(f"This policy takes observations of shape {self.shape}, not {tuple(batch.shape)}.")
+            raise SmartPongError(
+                f"This policy takes observations of shape {self.shape}, not {tuple(batch.shape)}. "
+                "Flatten a tuple or dict with gymnasium.spaces.flatten. "
+                "For Atari's own RAM or screen, use `smartpong export RUN policy.pt2`."
+            )
         self.single = batch.shape == self.shape
         return batch.reshape(-1, *self.shape)
 
@@ -47,7 +54,7 @@ class Policy:
         return self.agent.exploit(batch, torch.rand(len(batch)))
 
     def __call__(self, observation: npt.ArrayLike) -> int | np.ndarray:
-        action = self._decide(observation).action
+        action = self._decide(observation).action + self.first_action
         return int(action) if self.single else action.numpy()
 
     def outputs(self, observation: npt.ArrayLike) -> np.ndarray:

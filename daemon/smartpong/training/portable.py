@@ -53,7 +53,7 @@ class Portable(nn.Module):
             seen = self._stack(functional.interpolate(seen[None].float(), game.shape[1:], mode="area")[0])
         else:
             seen = self.policy.batch(observation)
-        action = self.policy.agent.exploit(seen, torch.zeros(1)).action
+        action = self.policy.agent.exploit(seen, torch.zeros(1)).action + self.policy.first_action
         if isinstance(game, AnyPongConfig):
             action = self.chosen.copy_(pong_view.console_action(action, game))
         return action[0].clone()
@@ -69,7 +69,8 @@ def export(config: RunConfig, arrays: Arrays, out: Path) -> str:
         takes = f'gymnasium.make("{game.judge}", obs_type="{"grayscale" if game.stack else "ram"}")'
     else:
         kind = game.facts.kind if isinstance(game, GymnasiumConfig) else "numbers"
-        shape = {"index": (), "image": (*game.shape[1:], game.shape[0])}.get(kind, game.shape)
+        last = isinstance(game, GymnasiumConfig) and not game.facts.channels_first
+        shape = {"index": (), "image": (*game.shape[1:], game.shape[0]) if last else game.shape}.get(kind, game.shape)
         example = torch.zeros(shape, dtype={"index": torch.int64, "image": torch.uint8}.get(kind, torch.float32))
         takes = game.id
     with out.open("wb") as file:

@@ -17,26 +17,29 @@ from smartpong.tensors.hardware import hidden_dtype, make_repeatable
 from smartpong.tensors.noise import Noise, mix
 from smartpong.training.assembly import Arrays, make_agent, make_live, prefixed, restore, to_arrays
 from smartpong.training.loops import Loop, OverlappedLoop
+from smartpong.training.recording import Playback
 from smartpong.training.window import Report, Window
 
 
 class Trainer:
     """Its results depend on the config, the live values and the device, and never on timing."""
 
-    def __init__(self, config: RunConfig, device: torch.device, step: int = 0) -> None:
+    def __init__(self, config: RunConfig, device: torch.device, step: int = 0, dataset: Arrays | None = None) -> None:
         make_repeatable(config.threads)
-        self.config, self.device, self.on_device = config, device, config.game.on_device
+        self.config, self.device, self.on_device = config, device, config.on_device
         self.step, self.episodes = step, 0
         self.compiler, self.dtype = Compiler(config.compile), hidden_dtype(config.precision, device)
         # An emulator cannot be restored, so each resume gives it new games.
         self.game = make_game(config.game, mix(config.seed, 0 if self.on_device else step), device, self.compiler)
+        if dataset:
+            self.game = Playback(dataset, self.game, mix(config.seed), device)
         self.noise, self.live = Noise(config.seed, device), make_live(config, device)
         self.values: dict[str, float] = {}
         self.window = Window(self.game, config)
 
         parts = (self.game.observe(), self.game.features, self.live, self.compiler, self.dtype)
         self.agent = actor = make_agent(config, *parts, self.noise)
-        if config.game.background_threads:
+        if config.cores > config.threads:
             actor = make_agent(config.for_acting(), *parts, Noise(0, device))
         loop = Loop if actor is self.agent else OverlappedLoop
         self.loop = loop(self.game, actor, self.agent, self.noise, config.agent.rollout, on_device=self.on_device)

@@ -106,8 +106,10 @@ class Window:
         return self.game.estimate(*sums) if seen >= ESTIMATE_ROWS else None
 
     def _episodes(self, records: list[Record], first_episode: int) -> dict[str, np.ndarray]:
-        rollout = self.config.agent.rollout
-        iteration, row, env = torch.stack([record.ended for record in records]).nonzero().unbind(1)
+        rollout, ended = self.config.agent.rollout, torch.stack([record.ended for record in records])
+        if self.config.dataset:  # its episodes were somebody else's
+            ended.zero_()
+        iteration, row, env = ended.nonzero().unbind(1)
         counts = torch.bincount(iteration, minlength=len(records)).tolist()
         parts = zip(records, row.split(counts), env.split(counts), strict=True)
         reward, score, length, truncated = torch.cat([one.ledger[rows, :, envs] for one, rows, envs in parts]).cpu().T

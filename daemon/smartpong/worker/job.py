@@ -40,7 +40,7 @@ def _attempt(job: Message, link: Link) -> tuple[str, str | None]:
         except Timeout:
             raise SmartPongError(f"Another process holds {home.run_lock(run_id)}. End it, then resume.") from None
         except OSError as error:
-            raise DiskError(f"The disk of {home.path} cannot be written: {error.strerror}.") from None
+            raise DiskError.of(home.path, error) from None
         with lock:
             return ("finished" if Session(home, job, link).train() else "halted"), None
     except Diverged as error:

@@ -3,6 +3,7 @@
 import copy
 import math
 import time
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -14,6 +15,7 @@ from smartpong.core.errors import SmartPongError
 from smartpong.core.home import Home
 from smartpong.games.consoles import look_in
 from smartpong.protocol.wire import Message
+from smartpong.store import datasets
 from smartpong.store.checkpoints import Checkpoint, Progress
 from smartpong.store.journal import Journal, recover
 from smartpong.tensors.compiler import missing_tool
@@ -42,7 +44,9 @@ class Session:
         self.telemetry.enter("compiling" if self.config.compile else "starting")
         if runs_user_code(self.config.game.id):
             look_in(job["folder"])
-        self.trainer = Trainer(self.config, torch.device(job["device"]), self.progress.step)
+        path, self.is_trial = self.config.dataset, job["trial"]
+        dataset = datasets.read(Path(path), self.config.game, self.config.dataset_id) if path else None
+        self.trainer = Trainer(self.config, torch.device(job["device"]), self.progress.step, dataset)
         if self.config.compile and not self.trainer.compiler.enabled and not checkpoint:
             self._note(f"This run is uncompiled, and several times slower. {missing_tool()}")
         self.trainer.warm_up()
@@ -141,6 +145,8 @@ class Session:
         )
 
     def _mark_due(self) -> bool:
+        if self.is_trial:
+            return self.trainer.step >= self.timeline.steps and self.trainer.step not in self.progress.marks
         if not self.progress.marks:
             return True
         reached, last = (
@@ -155,7 +161,7 @@ class Session:
         snapshot = self._snapshot()
         # Counted in steps, not seconds, so which marks are scored does not depend on the machine's load.
         affordable = progress.evaluated_steps < EVALUATION_SHARE * progress.step
-        if affordable or progress.step >= self.timeline.steps:
+        if affordable or progress.step >= self.timeline.steps or (self.config.dataset and progress.step):
             self.telemetry.enter("evaluating")
             judged = game.model_copy(update={"envs": self.config.eval_episodes})
             trainer, halted = self.trainer, self.link.halted.is_set
@@ -170,10 +176,15 @@ class Session:
             progress.scores.append((progress.step, float(result.episodes["score"].mean())))
             self.journal.add_evaluation(progress.step, game.id, EVALUATION_SEED, result.episodes)
             frames = result.frames
+            if self.config.dataset:  # with no play of its own, its evaluations are its curve
+                curve = {"estimate": progress.scores[-1][1]}
+                self.journal.add_window(progress.step, progress.seconds, None, curve)
+                self.telemetry.add_window(curve)
         if frames := frames or self.trainer.window.clip():
             self.journal.add_replay(progress.step, frames)
         progress.marks.append(progress.step)
-        self._commit(snapshot)
+        progress.alone = self.is_trial
+        self._commit((snapshot[0], {}) if self.is_trial else snapshot)
 
     def _snapshot(self) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
         began = time.perf_counter()

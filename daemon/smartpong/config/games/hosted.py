@@ -18,6 +18,7 @@ from smartpong.core.errors import SmartPongError
 PROBE_SECONDS = 120
 REMEMBERED_SECONDS = 5  # long enough for one request's runs, and too short to miss an edit to a user's module
 ATARI_SIDE = 84
+DEFAULT_LIMIT = 5000  # steps: a greedy policy that is stuck would otherwise never end its evaluation
 TABLE_BINS, TABLE_AXES = 10, 8
 
 Own = BeforeValidator(lambda value: None if str(value).strip().lower() == "own" else value)
@@ -42,7 +43,11 @@ class Facts(Model):
     shape: tuple[int, ...]  # for an index, (how many,); for an image, (channels, height, width)
     low: tuple[float | None, ...] = ()  # of a few numbers; None is unbounded
     high: tuple[float | None, ...] = ()
+    first_index: int = 0
+    brightest: float = 255  # of an image
+    channels_first: bool = False  # as the game gives its image
     actions: tuple[str, ...]
+    first_action: int = 0
     steps_per_second: float
     varying_frameskip: bool = False
 
@@ -75,8 +80,15 @@ class GymnasiumConfig(GameConfig):
         Param("Keywords for gymnasium.make, such as {is_slippery = false}."),
     ] = {}
     max_steps: Annotated[
-        Count, Param("Cuts an episode that the game itself has not. More allows longer ones.", 1, 1e9, (1000, 108_000))
-    ] = 108_000
+        Count | None,
+        Own,
+        Param(
+            f"Cuts episodes sooner than the game's own limit, which is {DEFAULT_LIMIT} if it has none.",
+            1,
+            1e9,
+            (200, 27_000),
+        ),
+    ] = None
     observation: Annotated[
         Literal["pixels", "state"], Param("For Atari: the screen, grey and 84 x 84, or the 128 bytes of RAM.")
     ] = "pixels"

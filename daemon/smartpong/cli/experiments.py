@@ -1,0 +1,78 @@
+"""Commands for sweeps, and for recording play to learn from."""
+
+import time
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from smartpong.access.launch import connect, launch
+from smartpong.cli.common import Assignments, Best, Run, Step, Wait, count, new_app, print_table, say
+from smartpong.cli.progress import bars
+from smartpong.core import listing
+from smartpong.core.home import Home
+from smartpong.core.text import split_assignments
+from smartpong.protocol.client import train_request
+
+POLL = 0.2
+
+app = new_app()
+
+
+@app.command()
+def sweep(
+    file: Annotated[str, typer.Argument(metavar="FILE", help="A preset or TOML file with a [sweep] table.")],
+    assignments: Assignments = None,
+    wait: Wait = False,
+) -> None:
+    """Try a grid or a search of parameters in the daemon, and print the group's id."""
+    request = train_request([file], split_assignments(assignments or []))
+    if not (client := connect(Home())):
+        from smartpong.config import sweeps
+
+        sweeps.read(file, request["overrides"], Path.cwd())
+        client = launch(Home())[0]
+    state = client.request("sweep", file=request.pop("configs")[0], **request)
+    print(group := state["group"], flush=True)
+    if not wait:
+        return
+    with bars() as display:
+        task = display.add_task(state["name"], total=state["trials"], note="")
+        while not (state := client.request("sweep_status", group=group))["done"]:
+            display.update(task, completed=state["ended"], note=f"{state['ended']} of {state['trials']} trials")
+            time.sleep(POLL)
+    print_table(listing.LEADERBOARD, listing.leaderboard(run for run in client.ls() if run["group"] == group))
+    say(f"Train the winner with: smartpong train {state['winner']}" if state["winner"] else "No trial finished.")
+    raise typer.Exit(not state["winner"])
+
+
+@app.command()
+def record(
+    run: Run,
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The Parquet file to write.")] = Path("dataset.parquet"),
+    steps: Annotated[int, typer.Option(parser=count, metavar="N", help="Steps to record, at least.")] = 1_000_000,
+    epsilon: Annotated[float, typer.Option(min=0, max=1, help="The chance of a random action.")] = 0.1,
+    seed: Annotated[int, typer.Option(min=0, help="The same seed records the same play.")] = 0,
+    step: Step = None,
+    best: Best = False,
+) -> None:
+    """Write a run's play as transitions, for `dataset = FILE` to learn from."""
+    from smartpong.config.registry import runs_user_code
+    from smartpong.config.run import judged_game
+    from smartpong.store import checkpoints, datasets
+    from smartpong.store.archive import Archive
+
+    found = Archive(Home()).find(run)
+    game = judged_game(found.settings, None if runs_user_code(found.game) else found.game, Path.cwd())
+    datasets.check_size(game, steps, out)
+    state = checkpoints.fetch(Home(), found.run_id, step, best=best).state
+    from smartpong.training.recording import record_play
+
+    with bars() as display:
+        task = display.add_task(f"Recording {found.name}", total=steps, note="")
+        columns, score = record_play(
+            found.settings, state, game, steps, epsilon, seed, lambda done: display.advance(task, done)
+        )
+    datasets.write(out, game, columns)
+    say(f"{len(columns['action']):,} steps, whose play implies a score of {'-' if score is None else f'{score:.1f}'}.")
+    print(out)

@@ -1,0 +1,168 @@
+"""Runs on a Ray cluster. Each node runs the usual worker on a scratch home, and its commits are sent back."""
+
+import asyncio
+import contextlib
+import logging
+import os
+import shutil
+import signal
+import tempfile
+import time
+from collections.abc import Callable
+from typing import Any
+
+import ray
+
+from smartpong.config.run import RunConfig
+from smartpong.core.errors import DiskError, SmartPongError
+from smartpong.core.home import Home
+from smartpong.protocol.wire import Message
+from smartpong.service.gpus import Gpu
+from smartpong.service.placement import WHOLE_GPU, Placement
+from smartpong.service.workers import LocalWorker, Seat, Worker
+from smartpong.store import shipping
+from smartpong.store.archive import tail_of
+from smartpong.store.shipping import Cargo
+
+POLL_SECONDS = 2
+FAREWELL_SECONDS = 5
+UNKNOWN_MEMORY = 1 << 60  # Ray does not say how large a GPU is
+
+log = logging.getLogger("smartpong")
+
+
+class Node:
+    """The Ray actor: it passes messages to and from a worker, with the files that they speak of."""
+
+    async def start(self) -> int:
+        self.home, self.run_id = Home(tempfile.mkdtemp(prefix="smartpong-")), ""
+        self.inbox: asyncio.Queue[Message] = asyncio.Queue()
+        given = os.environ.get("CUDA_VISIBLE_DEVICES", "") if ray.get_gpu_ids() else ""
+        seat = Seat(1, Gpu(0, given, "", UNKNOWN_MEMORY) if given else None)
+        self.worker = LocalWorker(seat, lambda _, message: self.inbox.put_nowait(message))
+        return self.worker.pid
+
+    async def send(self, message: Message, cargo: Cargo) -> None:
+        if message["op"] == "run":
+            shutil.rmtree(self.home.path)
+            self.run_id, message["home"] = message["run_id"], self.home.path
+            shipping.unload(self.home, self.run_id, cargo)
+            self.shipped = shipping.identities(self.home, self.run_id)
+        self.worker.send(**message)
+
+    async def receive(self) -> tuple[Message | None, Cargo, float]:
+        """The worker's next message, if one comes soon; new files; and for how long it has stalled."""
+        try:
+            message = await asyncio.wait_for(self.inbox.get(), POLL_SECONDS)
+        except TimeoutError:
+            return None, [], self.worker.stalled_for()
+        if message["op"] in ("ended", "exited") and self.run_id:
+            message["log"] = tail_of(self.home.run_log(self.run_id))
+        return message, shipping.load(self.home, self.run_id, self.shipped) if message["op"] == "committed" else [], 0
+
+    async def close(self) -> None:
+        self.worker.kill()
+        shutil.rmtree(self.home.path, ignore_errors=True)
+
+
+class ClusterWorker(Worker):
+    def __init__(self, seat: Seat, hear: Callable[[Worker, Message], None], home: Home) -> None:
+        self.home, self.run_id, self.stalled, self.killed = home, "", 0.0, asyncio.Event()
+        self.node: Any = ray.remote(Node).options(num_cpus=seat.threads, num_gpus=int(bool(seat.gpu))).remote()
+        super().__init__(seat, hear)
+
+    def fits(self, seat: Seat) -> bool:
+        return (seat.threads, bool(seat.gpu)) == (self.seat.threads, bool(self.seat.gpu))
+
+    def kill(self) -> None:
+        self.killed.set()
+
+    def stalled_for(self) -> float:
+        return self.stalled
+
+    async def converse(self) -> int:
+        relay, killed = asyncio.create_task(self._relay()), asyncio.create_task(self.killed.wait())
+        await asyncio.wait([relay, killed], return_when=asyncio.FIRST_COMPLETED)
+        relay.cancel()
+        killed.cancel()
+        with contextlib.suppress(ray.exceptions.RayError, TimeoutError):
+            await asyncio.wait_for(self.node.close.remote(), FAREWELL_SECONDS if self.pid else 0)
+        ray.kill(self.node)
+        try:
+            return await relay
+        except (asyncio.CancelledError, ray.exceptions.RayError) as error:
+            if not self.killed.is_set():
+                log.warning("%s has lost its node: %s", self.run_id, str(error)[:300])
+            return -signal.SIGKILL
+
+    async def _relay(self) -> int:
+        self.pid = await self.node.start.remote()  # Ray holds this until a node has room
+        speaking = asyncio.create_task(self._speak())
+        try:
+            while not speaking.done():
+                message, cargo, self.stalled = await self.node.receive.remote()
+                try:
+                    await asyncio.to_thread(shipping.unload, self.home, self.run_id, cargo)
+                    if message and (text := message.pop("log", "")):
+                        await asyncio.to_thread(shipping.append_log, self.home, self.run_id, text)
+                except DiskError as error:
+                    self.kill()
+                    message = {"op": "ended", "outcome": "blocked", "error": f"{error} Make room, then resume the run."}
+                if message and message["op"] == "exited":
+                    return message["code"]
+                if message:
+                    self.route(message)
+            return await speaking
+        finally:
+            speaking.cancel()
+
+    async def _speak(self) -> int:
+        while True:
+            message = await self.outbox.get()
+            cargo: Cargo = []
+            if message["op"] == "run":
+                self.run_id = message["run_id"]
+                cargo, notes = await asyncio.to_thread(shipping.last_checkpoint, self.home, self.run_id)
+                for text in notes:
+                    self.route({"op": "note", "text": text})
+            await self.node.send.remote(message, cargo)
+
+
+class Cluster(Placement):
+    """Seats are the cluster's cores and GPUs. Which node a run lands on is Ray's choice."""
+
+    def __init__(self, address: str, max_runs: int | None) -> None:
+        super().__init__(None, max_runs)
+        try:
+            ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
+        except (ConnectionError, ValueError, RuntimeError) as error:
+            raise SmartPongError(f"No Ray cluster answers at {address}: {str(error)[:200]}") from None
+        self.surveyed = 0.0
+        self.survey()
+
+    def survey(self) -> None:
+        if time.monotonic() - self.surveyed > POLL_SECONDS:
+            resources, self.surveyed = ray.cluster_resources(), time.monotonic()
+            self.cores = max(1, int(resources.get("CPU", 0)))
+            self.gpus = [Gpu(number, "", "", UNKNOWN_MEMORY) for number in range(int(resources.get("GPU", 0)))]
+
+    def usable(self, callers_gpus: str | None) -> list[Gpu]:
+        return self.gpus
+
+    def check(self, config: RunConfig, callers_gpus: str | None) -> None:
+        largest = max(node["Resources"].get("CPU", 0) for node in ray.nodes() if node["Alive"])
+        if config.cores > largest:
+            raise SmartPongError(f"{config.name} takes {config.cores} cores, and the largest node has {largest:g}.")
+        if config.device.startswith("cuda") and not self.choices(config, None):
+            raise SmartPongError(f"device={config.device} is not there: the cluster has {len(self.gpus)} GPUs.")
+
+    def free_memory(self, gpu: Gpu) -> int:
+        return gpu.memory
+
+    def share(self, config: RunConfig, paced: bool) -> int:
+        return WHOLE_GPU
+
+    def hire(self, seat: Seat, hear: Callable[[Worker, Message], None], home: Home, spares: list[Worker]) -> Worker:
+        for spare in spares:  # none of them fits, and each holds resources that Ray would wait for
+            spare.kill()
+        return ClusterWorker(seat, hear, home)

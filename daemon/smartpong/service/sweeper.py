@@ -1,0 +1,159 @@
+"""Makes a sweep's trials as seats come free, prunes those that lag, and writes the winner."""
+
+import logging
+import statistics
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from smartpong.config import sources
+from smartpong.config.run import MAX_NAME, RunConfig, written
+from smartpong.config.sweeps import Sweep
+from smartpong.core.errors import SmartPongError, needs_extra
+from smartpong.core.status import ACTIVE, Status
+from smartpong.service.books import new_run
+from smartpong.service.placement import with_dataset
+from smartpong.service.supervisor import Supervisor
+from smartpong.store import sweeps
+from smartpong.store.runs import Run, new_id
+
+if TYPE_CHECKING:
+    from smartpong.service.search import Search
+
+log = logging.getLogger("smartpong")
+
+
+@dataclass
+class Trial:
+    plan: int
+    values: dict[str, Any]
+    drawn: dict[str, Any]
+    runs: list[str]  # one for each seed
+    queued: bool = False
+    estimates: list[tuple[int, float]] = field(default_factory=list)  # of its first seed, at tenths of the run
+    pruned: bool = False
+    ended: bool = False
+    score: float | None = None
+
+
+class Sweeper:
+    def __init__(self, supervisor: Supervisor, group: str, record: dict[str, Any]) -> None:
+        self.supervisor, self.books, self.placement = supervisor, supervisor.books, supervisor.placement
+        self.group, self.sweep = group, Sweep.model_validate(record["sweep"])
+        self.folder, self.gpus = record["folder"], record["gpus"]
+        self.trials = [Trial(**trial) for trial in record.get("trials", [])]
+        self.held: bool = record.get("held", False)
+        self.done: bool = record.get("done", False)
+        self.winner: str | None = record.get("winner")
+        self.points = [] if self.done else list(self.sweep.points())
+        self.search: Search | None = None
+        if self.sweep.space.search and not self.done:
+            with needs_extra("sweeps"):
+                from smartpong.service import search
+            self.search = search.Search(self.sweep, seed=len(self.trials))
+            for number, trial in enumerate(self.trials):
+                self.search.ask(trial.drawn)
+                for tenth, estimate in trial.estimates:
+                    self.search.lags(number, tenth, estimate)
+                if trial.ended:
+                    self.search.tell(number, trial.score, trial.pruned)
+
+    def engage(self) -> None:
+        if not self.done:
+            self.supervisor.feeders[self.group] = self.advance
+
+    def hold(self, held: bool) -> None:
+        self.held = held
+        self.save()
+
+    def save(self) -> None:
+        record = {name: getattr(self, name) for name in ("folder", "gpus", "held", "done", "winner")}
+        record |= {"sweep": self.sweep.model_dump(mode="json"), "trials": list(map(asdict, self.trials))}
+        sweeps.save(self.books.home, self.group, record)
+
+    def config(self, plan: int, values: dict[str, Any]) -> RunConfig:
+        has_gpu, overrides = bool(self.placement.usable(self.gpus)), self.sweep.overrides | values
+        config = sources.resolve(self.sweep.plans[plan], overrides, Path(self.folder), has_gpu=has_gpu)
+        if config is None:
+            raise SmartPongError("A sweep cannot list runs under [cuda].")
+        config = with_dataset(config, Path(self.folder))
+        self.placement.check(config, self.gpus)
+        variant = [config.name] if len(self.sweep.plans) > 1 or not values else []
+        name = " ".join([*variant, *(f"{key}={value}" for key, value in values.items())])
+        return config.model_copy(update={"name": "".join(filter(str.isprintable, name))[:MAX_NAME]})
+
+    def _runs(self, trial: Trial) -> list[Run]:
+        return [self.books.runs[run_id] for run_id in trial.runs if run_id in self.books.runs]
+
+    def advance(self) -> None:
+        """Each step is stored before it shows, so a restart neither loses a trial nor makes one twice."""
+        for number, trial in enumerate(self.trials):
+            if not trial.ended:
+                self._queue(number, trial)
+                self._follow(number, trial)
+        runs = [run for trial in self.trials for run in self._runs(trial)]
+        spent = sum(run.seconds for run in runs) / 60 >= (self.sweep.space.minutes or float("inf"))
+        if len(self.trials) < self.sweep.size and not spent:
+            # One waiting run is enough to fill the next free seat, and leaves a search the most to learn from.
+            if not self.held and not any(run.status == Status.QUEUED for run in runs):
+                plan, values, drawn = self.search.ask() if self.search else (*self.points[len(self.trials)], {})
+                self.trials.append(Trial(plan, values, drawn, [new_id() for _ in self.sweep.space.seeds]))
+                self.save()
+                self._queue(len(self.trials) - 1, self.trials[-1])
+        elif all(trial.ended for trial in self.trials):
+            self._conclude()
+
+    def _queue(self, number: int, trial: Trial) -> None:
+        if trial.queued:
+            return
+        try:
+            config = self.config(trial.plan, trial.values)
+        except SmartPongError as error:  # a search can draw values that do not go together
+            log.warning("Sweep %s skips %s: %s", self.group, trial.values, error)
+        else:
+            request = {"folder": self.folder, "gpus": self.gpus, "sweep": self.sweep.name, "trial": number}
+            on_gpu = bool(self.placement.choices(config, self.gpus))
+            for run_id, seed in zip(trial.runs, self.sweep.space.seeds, strict=True):
+                if run_id not in self.books.runs:
+                    run = new_run(config.model_copy(update={"seed": seed}), request, on_gpu, group=self.group)
+                    run.run_id = run_id
+                    self.books.add(run)
+        trial.queued = True
+        self.save()
+
+    def _follow(self, number: int, trial: Trial) -> None:
+        runs = self._runs(trial)
+        activity = self.books.activity.get(trial.runs[0])
+        if self.search and self.sweep.space.prune and activity and activity.estimate is not None:
+            tenth = 10 * runs[0].step // runs[0].steps
+            if tenth < 9 and tenth not in dict(trial.estimates) and not trial.pruned:
+                trial.estimates.append((tenth, activity.estimate))
+                trial.pruned = self.search.lags(number, tenth, activity.estimate)
+                for run in runs if trial.pruned else ():
+                    self.books.note(run, "stop", "Pruned: it lagged behind the sweep's other trials.")
+        for run in runs if trial.pruned else ():
+            self.supervisor.dismiss(run)
+        # A run that the user or a full disk has paused may yet go on. One that diverged is a result.
+        waiting = (
+            run.status in ACTIVE or (run.status == Status.PAUSED and "diverged" not in (run.error or ""))
+            for run in runs
+        )
+        if not any(waiting) and not self.held:
+            whole = runs and all(run.status == Status.FINISHED for run in runs)
+            trial.ended, trial.score = True, statistics.fmean(run.score or 0 for run in runs) if whole else None
+            self.save()
+            if self.search:
+                self.search.tell(number, trial.score, trial.pruned)
+
+    def _conclude(self) -> None:
+        scored = [trial for trial in self.trials if trial.score is not None and self._runs(trial)]
+        if best := max(scored, key=lambda trial: trial.score or 0, default=None):
+            self.winner = str(sweeps.save_winner(self.books.home, self.group, written(self._runs(best)[0].settings)))
+        self.done = True
+        self.save()
+        del self.supervisor.feeders[self.group]
+        log.info("Sweep %s (%s) is done. Its winner: %s", self.group, self.sweep.name, self.winner)
+
+    def status(self) -> dict[str, Any]:
+        facts = {"group": self.group, "name": self.sweep.name, "done": self.done, "winner": self.winner}
+        return facts | {"trials": self.sweep.size, "ended": sum(trial.ended for trial in self.trials)}
