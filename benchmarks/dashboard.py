@@ -33,8 +33,8 @@ def fill(home: Home, run_id: str) -> None:
         table: {step: parts.read(path)[0] for step, path in parts.numbered(home.folder(table, run_id)).items()}
         for table in ("metrics", "replays", "episodes")
     }
-    episodes = pa.concat_tables(stored["episodes"].values())
-    stored["episodes"] = {original.step: episodes.take(np.arange(-(-EPISODES // (RUNS - 1))) % len(episodes))}
+    episodes, each = pa.concat_tables(stored["episodes"].values()), -(-EPISODES // (RUNS - 1) // len(stored["metrics"]))
+    stored["episodes"] = dict.fromkeys(stored["metrics"], episodes.take(np.arange(each) % len(episodes)))
     for number in range(RUNS - 1):
         config = original.settings.model_copy(update={"seed": number % 5, "eval_episodes": 1 + number // 5})
         copy = dataclasses.replace(original, run_id=new_id(), name=f"copy-{number}", config=config.model_dump_json())

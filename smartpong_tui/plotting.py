@@ -133,14 +133,14 @@ def draw(plot: Plot, width: int, height: int, muted: str, ascii_only: bool) -> C
         if start >= free:
             cells.write(start, rows, text, muted)
             free = start + len(text) + 1
-    for level, text in plot.levels if not plot.log else ():
-        if low <= level <= high:
-            cells.write(GUTTER, round(float(down(level))) // 4, f" {text}".rjust(columns, "╌"), muted)
     lines = [(int(across(x)) // 2, "╎", colour) for x, _, colour in plot.marks if left <= x <= right]
     lines += [] if plot.cursor is None else [(round(plot.cursor * (columns - 1)), "│", muted)]
     for column, character, colour in lines:
         for row in range(rows):
             cells.write(GUTTER + column, row, character, colour)
+    for level, text in plot.levels if not plot.log else ():
+        if low <= level <= high:
+            cells.write(GUTTER, round(float(down(level))) // 4, f" {text}".rjust(columns, "╌"), muted)
 
     for trace in traces:
         upper = down(trace.y if trace.upper is None else trace.upper)
@@ -153,7 +153,9 @@ def draw(plot: Plot, width: int, height: int, muted: str, ascii_only: bool) -> C
         if trace.tag and left <= trace.x[-1] <= right:
             column = min(int(across(trace.x[-1])) // 2 + 1, columns - 1)
             cells.write(GUTTER + column, round(float(down(trace.y[-1]))) // 4, trace.tag, trace.colour)
-    for x, text, colour in plot.marks:
-        if left <= x <= right:
-            cells.write(min(GUTTER + int(across(x)) // 2 + 1, width - len(text)), rows // 2, text, colour)
+    free = 0
+    for x, text, colour in sorted(mark for mark in plot.marks if left <= mark[0] <= right):
+        if (start := min(GUTTER + int(across(x)) // 2 + 1, width - len(text))) >= free:
+            cells.write(start, rows // 2, text, colour)
+            free = start + len(text) + 1
     return cells

@@ -9,7 +9,7 @@ from smartpong.core.status import ACTIVE, Status
 from smartpong.protocol.wire import Message
 
 # Mid tones from the 256-colour cube, which read on dark and light themes alike.
-PALETTE = ("#00afff", "#ff8700", "#5faf5f", "#d75fd7", "#d7af00", "#00afaf", "#ff5f5f", "#8787ff", "#af875f", "#ff87af")
+PALETTE = ("#00afff", "#ff8700", "#5faf5f", "#d75fd7", "#af8700", "#00afaf", "#ff5f5f", "#8787ff", "#8a8a8a", "#d75f87")
 MAX_CHARTED = 10
 CHOICES: dict[str, tuple[object, ...]] = {"axis": ("steps", "seconds", "episodes"), "smoothing": (0, 0.02, 0.05, 0.12)}
 

@@ -32,6 +32,7 @@ def words_of(text: str) -> list[str]:
 class Steering:
     def __init__(self, app: Dashboard) -> None:
         self.app = app
+        self.judging: set[str] = set()
         self.undo_stack: dict[str, list[Message]] = defaultdict(list)  # by run: parameters as they were before edits
 
     async def request(self, op: str, **arguments: Any) -> Message | None:
@@ -60,9 +61,8 @@ class Steering:
 
     async def lift(self) -> None:
         paced = [run for run in self.app.state.runs.values() if run["pace"]]
-        for run in paced:
-            await self.request("set", run=run["run_id"], values={"pace": 0})
-        self.app.notify("Every run goes at full speed." if paced else "No run is paced.")
+        lifted = [await self.request("set", run=run["run_id"], values={"pace": 0}) for run in paced]
+        self.app.notify(f"Paces lifted: {sum(map(bool, lifted))} of {len(paced)}." if paced else "No run is paced.")
 
     def _named(self, run: Message) -> list[str]:
         """A sweep's row stands for the whole sweep."""
@@ -111,10 +111,14 @@ class Steering:
         self.app.push_screen(Confirm("Fork", f"{reason}. Fork {run['name']} with {change}?"), answered)
 
     async def judge(self, run: Message) -> None:
+        if run["run_id"] in self.judging:
+            return
+        self.judging.add(run["run_id"])
         self.app.notify(f"Judging {run['name']}: its game will appear in the replay.", markup=False)
         run_id, step = run["run_id"], self._moment(run)
         while (answer := await self.request("judge", run=run_id, step=step)) == {}:
             await asyncio.sleep(JUDGE_POLL)
+        self.judging.remove(run_id)
         if answer:
             games = f"{len(answer['scores'])} games of {answer['game_label']}"
             verdict = f"{run['name']} scores {answer['score']:.1f} over {games}."

@@ -4,6 +4,7 @@ import pytest
 from smartpong.access import launch
 from smartpong.core.errors import NoDaemon
 from smartpong.core.home import Home
+from tests.driving import drive  # noqa: F401
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
 hypothesis.settings.load_profile("seeded")

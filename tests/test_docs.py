@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from smartpong.config import sweeps
 from smartpong.config.games.car import parse_map
 from smartpong.service.placement import Placement
 
@@ -23,6 +24,8 @@ def test_the_example_configs_and_map_are_sound(tmp_path):
         (tmp_path / "mine.toml").write_text(text)
         names += [config.name for config in Placement().prepare(["mine.toml"], {}, str(tmp_path), "")]
     assert names == ["slow-and-steady", "pong-dqn", "short-sighted"]
+    (tmp_path / "lr.toml").write_text(blocks("experiments.md", "toml")[0])
+    assert sweeps.read("lr.toml", {}, tmp_path).size == 32
     assert len(parse_map(blocks("games.md", "")[0], "the docs")) == 5
 
 

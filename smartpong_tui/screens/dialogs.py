@@ -19,7 +19,7 @@ WATCHING_PACE = "500k"
 
 
 class Dialog(ModalScreen[T]):
-    BINDINGS = [Binding("escape", "dismiss", "Close")]
+    BINDINGS = [Binding("escape", "close", "Close")]
 
     def __init__(self, heading: str) -> None:
         super().__init__()
@@ -28,6 +28,14 @@ class Dialog(ModalScreen[T]):
     def body(self) -> ComposeResult:
         raise NotImplementedError
 
+    def close(self, answer: T | None = None) -> None:
+        """Safe to call twice, as two quick keys do."""
+        if self.is_active:
+            self.dismiss(answer)
+
+    def action_close(self, answer: T | None = None) -> None:
+        self.close(answer)
+
     def compose(self) -> ComposeResult:
         with Vertical(id="dialog") as box:
             box.border_title, box.border_subtitle = Content(self.heading), "Esc closes"
@@ -35,7 +43,7 @@ class Dialog(ModalScreen[T]):
 
 
 class Confirm(Dialog[bool]):
-    BINDINGS = [Binding("y", "dismiss(True)", "Yes"), Binding("n", "dismiss(False)", "No")]
+    BINDINGS = [Binding("y", "close(True)", "Yes"), Binding("n", "close(False)", "No")]
     AUTO_FOCUS = "#no"
 
     def __init__(self, heading: str, question: str) -> None:
@@ -49,7 +57,7 @@ class Confirm(Dialog[bool]):
             yield Button("n  No", id="no", compact=True)
 
     def on_button_pressed(self, event: Button.Pressed) -> None:
-        self.dismiss(event.button.id == "yes")
+        self.close(event.button.id == "yes")
 
 
 class Pick(Dialog[str]):
@@ -61,11 +69,13 @@ class Pick(Dialog[str]):
         yield OptionList(*map(Content, self.choices), compact=True)
 
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
-        self.dismiss(self.choices[event.option_index])
+        self.close(self.choices[event.option_index])
 
 
 class Prompt(Dialog[None]):
     """Stays open, with the reason, if `submit` refuses the text."""
+
+    submitted = False
 
     def __init__(self, heading: str, note: str, submit: Callable[[str], Awaitable[None]], text: str = "") -> None:
         super().__init__(heading)
@@ -81,12 +91,23 @@ class Prompt(Dialog[None]):
 
     @on(Input.Submitted)
     async def _submit(self) -> None:
+        if self.submitted:  # a second Enter was already on its way
+            return
         try:
+            self.submitted = True
             await self.submit(self.answer())
         except SmartPongError as error:
+            self.submitted = False
             self.query_one("#fault", Static).update(Content(plain(str(error))))
         else:
-            self.dismiss()
+            self.close()
+
+
+class Tick(Checkbox):
+    """Shows its state without colour."""
+
+    def render(self) -> Content:
+        return Content.assemble(f"[{'x' if self.value else ' '}] ", (self.label.plain, "reverse" * self.has_focus))
 
 
 class NewRun(Prompt):
@@ -95,7 +116,7 @@ class NewRun(Prompt):
 
     def __init__(self, presets: Mapping[str, str], submit: Callable[[str], Awaitable[None]]) -> None:
         super().__init__("New run", "Up and down pick, Enter starts. Overrides, such as seed=2 lr=1e-3:", submit)
-        self.presets = presets
+        self.presets = {name: summary for name, summary in presets.items() if not name.startswith("study-")}
 
     def body(self) -> ComposeResult:
         width = max(map(len, self.presets))
@@ -104,7 +125,7 @@ class NewRun(Prompt):
         self.choices.can_focus, self.choices.highlighted = False, list(self.presets).index("pong-ppo")
         yield self.choices
         yield from super().body()
-        yield Checkbox(f"Paced for watching, at {WATCHING_PACE} steps a second (Tab, Space)", compact=True)
+        yield Tick(f"Paced for watching, at {WATCHING_PACE} steps a second (Tab, Space)", compact=True)
 
     def action_choose(self, rows: int) -> None:
         self.choices.highlighted = ((self.choices.highlighted or 0) + rows) % len(self.presets)
@@ -118,7 +139,7 @@ class NewRun(Prompt):
 
 
 class Help(Dialog[None]):
-    BINDINGS = [Binding("question_mark,q", "dismiss", "Close")]
+    BINDINGS = [Binding("question_mark,q", "close", "Close")]
 
     def __init__(self, groups: Mapping[str, Iterable[Binding]]) -> None:
         super().__init__("Keys")

@@ -138,13 +138,13 @@ class Chart(Canvas):
             self.refresh()
         self.present(cells)
 
-        what = settings.metric
+        what, games = settings.metric, ", ".join(dict.fromkeys(state.runs[one]["game_label"] for one in charted))
         notes = (
             ["log"] * settings.log
             + ["smoothed"] * bool(settings.smoothing)
             + ["zoomed: 0 resets"] * bool(settings.span)
         )
-        self.retitle(f"{what} on {run['game_label']}" if run else what)
+        self.retitle(f"{what} on {games}" if run else what)
         place = self._place()
         axis = settings.axis if place is None else f"at {compact(place)} {settings.axis}"
         dots = ["line: estimate, dots: episodes"] * (settings.metric == "score" and self.size.width > 70)
@@ -153,6 +153,10 @@ class Chart(Canvas):
     def _excuse(self, run: Message | None) -> str:
         if run and run["phase"] in ("starting", "compiling"):
             return "Compiling: under a minute, once" if run["phase"] == "compiling" else "Starting"
+        if run and run["step"]:
+            return (
+                "Too little play for a score" if self.state.chart.metric == "score" else "This run has no such metric"
+            )
         return f"No points yet ({run['status']})" if run else ""
 
     def render_line(self, y: int) -> Strip:

@@ -1,5 +1,7 @@
 """The selected run's parameters, edited in place."""
 
+import json
+
 from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding
@@ -73,7 +75,7 @@ class ParameterList(Grid):
     async def action_nudge(self, direction: int) -> None:
         if self.shown and (one := self.current):
             if one["live"]:
-                await self.apply(self.shown, one, editing.nudged(one, one["now"], direction))
+                await self.apply(self.shown, one, editing.nudged(one, self.shown["step"], direction))
             else:
                 self.notify(f"{one['key']} is not live. Press Enter to fork with another value.", markup=False)
 
@@ -86,7 +88,7 @@ class ParameterList(Grid):
             if undoable:
                 self.dashboard.steering.undo_stack[run_id].append(parameter)
             self.app.clear_notifications()
-            self.notify(f"{key} = {value} from step {answer['step']:,}", markup=False)
+            self.notify(f"{key} = {editing.brief(answer['values'][key])} from step {answer['step']:,}", markup=False)
             await self.dashboard.guarded(self.fetch(again=True))
 
     async def action_undo(self) -> None:
@@ -116,7 +118,9 @@ class ParameterEditor(Vertical):
             fault = editing.fault(shown, one["key"], self.input.value) if self.subject else ""
             limits = [one["range"] and f"In {one['range']}", one["typical"] and f"typically {one['typical']}"]
             edits = [event for event in shown["events"] if event["key"] == one["key"]][-HISTORY:]
-            history = ", ".join(f"{edit['value']} at {compact(edit['step'])}" for edit in reversed(edits))
+            history = ", ".join(
+                f"{editing.brief(json.loads(edit['value']))} at {compact(edit['step'])}" for edit in reversed(edits)
+            )
             parts = (
                 [(f"{fault}\n", "$text-error")] if fault else [(f"Edits: {history}\n", "$text-accent")] * bool(edits)
             )

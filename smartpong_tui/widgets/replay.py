@@ -77,8 +77,8 @@ class Replay(Canvas):
         playing = bool(reel and not reel.ended and not self.paused and self.screen.is_active)
         (self.timer.resume if playing else self.timer.pause)()
         cells = Cells(width, height)
-        if not reel or not reel.frames or not run or height < 4:
-            cells.centre("No play yet" if run else "", self.muted)
+        if not reel or not reel.frames or not run or reel.run_id != run["run_id"] or height < 4:
+            cells.centre("No play yet" if run and reel and reel.run_id == run["run_id"] else "", self.muted)
             self.retitle("Replay")
             self.retitle("", subtitle=True)
             self.present(cells)

@@ -15,7 +15,7 @@ COLUMNS = (
     Column("eta", 7, right=True, rank=2),
     Column("score", 7, right=True),
     Column("steps/s", 7, right=True, rank=1),
-    Column("device", 6, rank=2),
+    Column(" device", 8, rank=2),
     Column("game", 16, grow=12, rank=4),
 )
 STATUS_COLOURS: dict[str, str] = {Status.RUNNING: "#5faf5f", Status.FAILED: "#ff5f5f", Status.PAUSED: "#d78700"}
@@ -55,7 +55,7 @@ class RunList(Grid):
             listing.eta(run),
             (listing.score(run), "bold"),
             listing.speed(run),
-            run["device"],
+            f" {run['device']}",
             run["game_label"],
         ]
 

@@ -14,6 +14,8 @@ class TopBar(Panel):
 
     def _news(self) -> tuple[str, str]:
         state = self.state
+        if self.dashboard.feed.stuck:
+            return "no answer yet", "bold $text-error"
         if state.trouble:
             return "reconnecting", "bold $text-error"
         if not state.online:
@@ -42,6 +44,9 @@ class TopBar(Panel):
 
     def render(self) -> Content:
         return self.line
+
+    def on_mount(self) -> None:
+        self.set_interval(2, self.show)  # an unanswered poll calls nobody
 
     def on_resize(self) -> None:
         self.show()

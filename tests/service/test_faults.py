@@ -218,3 +218,42 @@ def test_a_stored_home_of_format_1_opens_evaluates_and_resumes(home):
     for run in ids:
         episodes = smartpong.load("episodes", run)["episode"].to_pylist()
         assert episodes == list(range(len(episodes))) and "without" not in str(client.show(run)["events"])
+
+
+def test_other_damaged_files_are_named_and_never_change_a_result_silently(home):
+    with launch(home)[0] as client:
+        (done,), (edited,), (lost,) = client.train(tiny()), *(client.train(tiny(), paused=True) for _ in range(2))
+        client.set(edited, lr=0)
+        client.wait(done)
+        fork = client.fork(done, pace=1)
+        client.stop(fork)
+    command("smartpong-daemon", "stop")
+    victims = [
+        max(home.folder(table, run).glob("*[0-9n].parquet"))
+        for table, run in (("checkpoints", done), ("replays", done), ("events", edited), ("runs", lost))
+    ]
+    for path in (*victims, *home.folder("checkpoints", fork).iterdir()):
+        path.write_bytes(b"rubbish")
+
+    judged = command("smartpong", "eval", done, "--episodes=1", "--json")
+    assert str(victims[0]) in judged.stderr and json.loads(judged.stdout)["step"] < 8192
+    assert f"smartpong rm {lost}" in command("smartpong", "ls").stderr
+    command("smartpong", "rm", lost)
+    client = launch(home)[0]
+    assert client.request("replay", run=done)["frames"] and str(victims[1]) in home.daemon_log.read_text()
+    client.resume(edited, fork)
+    paused, failed = client.wait(edited, fork)
+    assert f"{victims[2]} is damaged" in paused["error"] and "Fork its parent again" in failed["error"]
+    assert not list(home.path.rglob(lost))
+
+
+def test_a_hung_worker_holds_up_no_other_run(client):
+    (hung,), (other,) = client.train(tiny(pace=10)), client.train(tiny(pace=10))
+    pid = reach(client, hung, 0)["pid"]
+    os.kill(pid, signal.SIGSTOP)
+    with subprocess.Popen([BIN / "smartpong", "pause", hung]) as pausing:
+        assert client.request("replay", run=hung)["frames"] == []
+        client.stop(other)
+        assert pausing.poll() is None
+        os.kill(pid, signal.SIGCONT)
+    assert [row["status"] for row in client.ls()] == ["paused", "stopped"]

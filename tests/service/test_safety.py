@@ -172,3 +172,12 @@ def test_the_daemon_has_a_session_of_its_own_and_speaks_to_a_shell_script(home):
         [shutil.which("python3"), "-c", script, address["socket"]], input=HELLO + b'{"op":"ls"}\n'
     )
     assert json.loads(said.split()[-1])["runs"] == []
+
+
+def test_an_edit_to_a_users_game_is_never_hidden_by_a_warm_worker(client, tmp_path, monkeypatch):
+    for limit in (3, 5):
+        (tmp_path / str(limit)).mkdir()
+        monkeypatch.chdir(tmp_path / str(limit))
+        Path("mine.py").write_text(OWN_GAME.replace("20", str(limit)))
+        (run,) = client.train(tiny(game={"id": "mine:Mine-v0", "envs": 4}, steps=64))
+        assert client.wait(run)[0]["score"] == limit

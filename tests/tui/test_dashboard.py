@@ -13,7 +13,7 @@ from smartpong.store import checkpoints
 from smartpong_tui.widgets.chart import Chart
 from smartpong_tui.widgets.replay import Replay
 from smartpong_tui.widgets.run_list import RunList
-from tests.helpers import FIXTURE, reach, same_arrays, tiny
+from tests.helpers import FIXTURE, command, reach, same_arrays, tiny
 
 LONG = {"steps": 10**6, "pace": 1500}
 BRAILLE = re.compile("[\u2801-\u28ff]")
@@ -35,7 +35,7 @@ def test_setting_lr_to_0_freezes_the_weights_from_the_step_that_it_reports(clien
         await user.press("enter", "backspace")
         await user.enter("0")
         step = int((await user.until(lambda: re.search(r"lr = 0 from step ([\d,]+)", user.text)))[1].replace(",", ""))
-        await user.sees("paced: g lifts", "Edits: 0.0 at")
+        await user.sees("paced: g lifts", "Edits: 0 at")
         await user.press("g")
 
         (twin,) = client.train(tiny(steps=20_000, pace=0), paused=True)
@@ -73,6 +73,7 @@ def test_nudging_undoing_and_the_offer_of_a_fork(client, drive):
         await user.until(lambda: len(edits(client, run)) == 3)
         await user.press("u")
         await user.until(lambda: edits(client, run)[3:] == [("agent.gamma", "0.995")])
+        assert re.fullmatch(r'\{"start": 0\.012\d+, "end": 0\.0\}', edits(client, run)[1][1])
         assert re.fullmatch(r'\{"start": 0\.009\d+, "end": 0\.0\}', edits(client, run)[2][1])
 
         await user.press(*["down"] * 9)
@@ -97,6 +98,7 @@ def test_starting_pausing_forking_stopping_and_deleting(client, drive):
         await user.enter("lr=9")
         await user.sees("must be in [0, 1]")
         await user.press("ctrl+u", "tab", "space")
+        await user.sees("[x] Paced")
         await user.enter("envs=8 compile=false device=cpu 'name=[b]x[/] :)'")
         await user.sees("[b]x[/] :)", "paced")
         run = client.ls()[0]["run_id"]
@@ -104,7 +106,9 @@ def test_starting_pausing_forking_stopping_and_deleting(client, drive):
         await user.press("p")
         await user.sees("paused")
         await user.press("f")
-        await user.enter("gamma=0.5")
+        await user.press(*"gamma=0.5")
+        for _ in range(2):
+            user.app.simulate_key("enter")
         await user.sees("[b]x[/] :) gamma=0.5", "Runs · 2/2")
         await user.press("x")
         await user.sees("stopped")
@@ -197,7 +201,10 @@ def test_it_says_when_the_daemon_goes_and_reconnects_and_shows_why_a_run_failed(
         await user.sees("paced")
         os.kill(client.greeting["pid"], signal.SIGKILL)
         await user.sees("no daemon", "interrupted")
+        command("smartpong", "stop", run)
+        await user.sees("stopped")
         with launch(home)[0] as again:
+            again.resume(run)
             await user.sees("paced: g lifts")
             again.train(tiny({"id": "td-lambda", "optimizer": "sgd", "lr": 1, "max_grad_norm": 0, "layer_norm": False}))
         await user.sees("paused !")

@@ -34,7 +34,8 @@ class Door:
         self.client: Client | None = None
         self.archive: Archive | None = None
         self.epoch = time.time()
-        self.judging: dict[str, Judging] = {}
+        self.judging: dict[tuple[str, int | None], Judging] = {}
+        self.stamps: object = None
 
     def request(self, op: str, **arguments: Any) -> Message:
         if op in ("presets", "start", "judge"):
@@ -64,11 +65,11 @@ class Door:
 
     def _judge(self, run: str, step: int | None) -> Message:
         """Starts an evaluation, and answers with nothing until it is asked after the end."""
-        if run not in self.judging:
-            self.judging[run] = Judging(self.home, run, step)
-        if not self.judging[run].done:
+        if (run, step) not in self.judging:
+            self.judging[run, step] = Judging(self.home, run, step)
+        if not self.judging[run, step].done:
             return {}
-        verdict = self.judging.pop(run).result()
+        verdict = self.judging.pop((run, step)).result()
         return self.request("replay", run=run, step=0) | verdict
 
     def _switch(self, client: Client | None) -> None:
@@ -79,9 +80,14 @@ class Door:
     def _label(self, op: str, answer: Message) -> Message:
         return answer | {"online": self.client is not None, "epoch": self.epoch} if op == "ls" else answer
 
-    def _stored(self) -> "Archive":
+    def _stored(self, fresh: bool = False) -> "Archive":
+        """Commands change runs with no daemon too, so a `fresh` look checks for that."""
         from smartpong.store.archive import Archive
+        from smartpong.store.runs import stamps
 
+        if fresh and (found := stamps(self.home)) != self.stamps:
+            self._switch(None)
+            self.stamps = found
         if self.archive is None:
             self.archive = Archive(self.home)
             # A daemon on another host that shares the home may really be running them.
@@ -93,11 +99,11 @@ class Door:
         if op == "hello":
             return {"protocol": PROTOCOL}
         if op in STORED:
-            return json.loads(encode(getattr(self._stored(), op)(**arguments)))
+            return json.loads(encode(getattr(self._stored(fresh=op == "ls"), op)(**arguments)))
         if op == "status":
             raise NoDaemon("No daemon is running.")
-        self._stored().select(arguments.get("runs") or [arguments["run"]])
-
+        if op in STARTERS or not self.home.path.exists():  # a slip must not start a daemon, or make a home
+            self._stored().select(arguments.get("runs") or [arguments["run"]])
         if op in STARTERS:
             self._switch(launch(self.home)[0])
             return self.request(op, **arguments)

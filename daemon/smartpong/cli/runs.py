@@ -9,7 +9,7 @@ app = new_app()
 
 @app.command()
 def ls(as_json: AsJson = False) -> None:
-    """List the runs. A score with ~ is an estimate from the latest training play."""
+    """List the runs. A score with ~ is an estimate from training play; one in brackets is an earlier checkpoint's."""
     runs = ask("ls")["runs"]
     if as_json:
         print_json(runs)

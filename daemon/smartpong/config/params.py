@@ -34,7 +34,13 @@ def as_text(value: object) -> str:
     if isinstance(value, dict):
         return "{" + ", ".join(f"{name} = {as_text(item)}" for name, item in value.items()) + "}"
     if isinstance(value, int | float) and not isinstance(value, bool):
-        return compact(value) if value >= 10_000 and float(f"{value:.3g}") == value else f"{value:.12g}"
+        return (
+            compact(value)
+            if value >= 10_000 and float(f"{value:.3g}") == value
+            else f"{value:.7g}"
+            if isinstance(value, float) and value < 1
+            else f"{value:.15g}"
+        )
     return value if isinstance(value, str) else json.dumps(value)
 
 

@@ -17,6 +17,7 @@ class Home:
         self.daemon = self.path / "daemon"
         self.daemon_lock = self.daemon / "lock"
         self.daemon_log = self.daemon / "log"
+        self.index = self.daemon / "index"  # a cache of the runs table
         self.address = self.daemon / f"{socket.gethostname()}.json"  # per host, since a home may be on NFS
 
     def folder(self, kind: str, run_id: str) -> Path:

@@ -28,10 +28,12 @@ def speed(run: Row) -> str:
 
 
 def score(run: Row) -> str:
-    """While a run trains, the estimate from its latest play, marked with a tilde."""
+    """While a run trains, the estimate from its latest play, with a tilde. An earlier checkpoint's is in brackets."""
     if run["estimate"] is not None:
         return f"~{run['estimate']:.1f}"
-    return "-" if run["score"] is None else f"{run['score']:.2f}"
+    if run["score"] is None:
+        return "-"
+    return f"{run['score']:.2f}" if run["status"] == Status.FINISHED else f"({run['score']:.1f})"
 
 
 def eta(run: Row) -> str:

@@ -9,6 +9,7 @@ from typing import Any
 
 from smartpong.config.run import RunConfig
 from smartpong.store.archive import Archive
+from smartpong.store.parts import set_aside
 from smartpong.store.runs import Event, Run, add_events, delete_run, new_id, save_run
 
 
@@ -56,6 +57,14 @@ class Books(Archive):
 
     def note(self, run: Run, kind: str, value: str | None = None) -> None:
         self.record(run, Event(step=run.step, kind=kind, value=value, made_at=run.step))
+
+    def take_damaged_events(self, run: Run) -> str:
+        """Sets aside the run's unreadable events, and names them."""
+        self.events(run)
+        paths = self.damaged_events.pop(run.run_id, [])
+        for path in paths:
+            set_aside(self.home, path)
+        return ", ".join(map(str, paths))
 
     def remove(self, run: Run) -> None:
         delete_run(self.home, run.run_id)

@@ -20,6 +20,7 @@ from smartpong.service.handlers import Handlers
 from smartpong.service.placement import Placement
 from smartpong.service.server import Server, respond
 from smartpong.service.supervisor import Supervisor
+from smartpong.store.runs import refresh_index
 
 PATROL_SECONDS = 1
 
@@ -56,7 +57,11 @@ def owning(home: Home) -> Iterator[Books]:
         shutil.rmtree(home.staging, ignore_errors=True)
         books = Books(home)
         books.mark_interrupted()
-        yield books
+        try:
+            yield books
+        finally:
+            if home.daemon.is_dir():
+                refresh_index(home)
 
 
 def answer_alone(home: Home, request: Message) -> Message:

@@ -7,7 +7,7 @@ import os
 import signal
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -72,7 +72,7 @@ class Supervisor:
         """Checkpoints every run and ends every worker."""
         self.accepting = False
         workers = [assignment.worker for assignment in self.assignments.values()]
-        await asyncio.gather(*(self.halt(one.run, Status.INTERRUPTED) for one in list(self.assignments.values())))
+        await self.halt([one.run for one in self.assignments.values()], Status.INTERRUPTED)
         for worker in (workers := [*workers, *self.spares]):
             worker.kill()
         await asyncio.gather(*(worker.task for worker in workers))
@@ -119,7 +119,10 @@ class Supervisor:
         except SmartPongError as error:
             self._store(run, status=Status.FAILED, error=str(error))
             return False
-        if runs_user_code(game_id) and (game_id, run.folder) not in self.named:
+        if lost := self.books.take_damaged_events(run):
+            reason = f"{lost} is damaged and set aside, so an edit may be lost. Check `smartpong show`, then resume."
+            self._store(run, "pause", status=Status.PAUSED, error=reason)
+        elif runs_user_code(game_id) and (game_id, run.folder) not in self.named:
             self._store(run, "pause", status=Status.PAUSED, error=str(unnamed(run, "resume")))
         return run.status == Status.QUEUED
 
@@ -143,20 +146,23 @@ class Supervisor:
             "run",
             **job,
             folder=run.folder,
+            fork_step=run.fork_step,
             trial=bool(run.trial["sweep"]),
             edits=as_edits(self.books.events(run)),
             device="cuda" if seat.gpu else "cpu",
         )
 
-    async def halt(self, run: Run, status: Status) -> None:
-        """Takes the run from its worker, at a checkpoint. It may finish or fail first."""
-        assignment = self.assignments[run.run_id]
-        if assignment.wanted == Status.QUEUED or status != Status.INTERRUPTED:
-            assignment.wanted = status
-        assignment.worker.send("halt")
-        if assignment.activity.phase in NOTHING_TO_LOSE:
-            assignment.worker.kill()
-        await assignment.over.wait()
+    async def halt(self, runs: Iterable[Run], status: Status) -> None:
+        """Takes those that are running from their workers, at a checkpoint. They may finish or fail first."""
+        assignments = [self.assignments[run.run_id] for run in runs if run.run_id in self.assignments]
+        for assignment in assignments:
+            if assignment.wanted == Status.QUEUED or status != Status.INTERRUPTED:
+                assignment.wanted = status
+            assignment.worker.send("halt")
+            if assignment.activity.phase in NOTHING_TO_LOSE:
+                assignment.worker.kill()
+        for assignment in assignments:
+            await assignment.over.wait()
 
     def patrol(self) -> None:
         """Ends workers that hang, and spare ones that nobody has needed."""

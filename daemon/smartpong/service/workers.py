@@ -64,13 +64,13 @@ class Worker(ABC):
     def send(self, op: str, **fields: Any) -> None:
         self.outbox.put_nowait({"op": op, **fields})
 
-    async def ask(self, op: str) -> Message | None:
+    async def ask(self, op: str, seconds: float = ANSWER_SECONDS) -> Message | None:
         """The worker's answer, or None if it exits first."""
         question = next(self._ids)
         self._questions[question] = asyncio.get_running_loop().create_future()
         self.send(op, id=question)
         try:
-            return await asyncio.wait_for(self._questions[question], ANSWER_SECONDS)
+            return await asyncio.wait_for(self._questions[question], seconds)
         except TimeoutError:
             raise SmartPongError("The run's worker does not answer, so nothing was changed. Try again.") from None
         finally:

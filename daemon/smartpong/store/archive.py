@@ -15,7 +15,7 @@ from smartpong.config.params import as_text, run_parameters
 from smartpong.config.registry import game_label
 from smartpong.config.schedules import dump_schedule
 from smartpong.config.timeline import Timeline
-from smartpong.core.errors import SmartPongError, unknown
+from smartpong.core.errors import DamagedFile, SmartPongError, unknown
 from smartpong.core.home import Home
 from smartpong.core.scene import Frame
 from smartpong.core.status import Status
@@ -75,6 +75,7 @@ class Archive:
         self.activity: dict[str, Activity] = {}
         self.version = 1
         self.changed: dict[str, int] = dict.fromkeys(self.runs, 1)  # also of runs that were removed
+        self.damaged_events: dict[str, list[Path]] = {}
         self._events: dict[str, list[Event]] = {}
         self._curves: OrderedDict[str, Curves] = OrderedDict()
 
@@ -117,9 +118,13 @@ class Archive:
             chosen |= {run.run_id: run for run in sharing or [self.find(word)]}
         return list(chosen.values())
 
+    def _lose_events(self, path: Path) -> None:
+        log.warning("%s is damaged. Its events are left out.", path)
+        self.damaged_events.setdefault(path.parent.name, []).append(path)
+
     def events(self, run: Run) -> list[Event]:
         if run.run_id not in self._events:
-            self._events[run.run_id] = load_events(self.home, run.run_id, log.warning)
+            self._events[run.run_id] = load_events(self.home, run.run_id, self._lose_events)
         return self._events[run.run_id]
 
     def timeline(self, run: Run) -> Timeline:
@@ -134,7 +139,7 @@ class Archive:
         if activity := self.activity.get(run.run_id):
             return row | {name: value for name, value in vars(activity).items() if name != "tail"}
         speed = run.step / run.seconds if run.seconds else None
-        waiting = run.status in (Status.QUEUED, Status.PAUSED)
+        waiting = run.status in (Status.QUEUED, Status.PAUSED, Status.INTERRUPTED)
         pace = self.timeline(run).at(run.step)["pace"] if waiting else None
         return row | {"pid": None, "phase": None, "steps_per_s": speed, "pace": pace, "estimate": None}
 
@@ -204,9 +209,13 @@ class Archive:
         """The kept game nearest to `step`, or the latest."""
         found = self.find(run)
         kept = self._kept(found)
-        chosen = min(kept, key=lambda at: -at if step is None else abs(at - step), default=None)
-        rows = [] if chosen is None else parts.read(kept[chosen], list(Frame._fields))[0].to_pylist()
-        return self.playback(found, [Frame(**row) for row in rows], chosen)
+        for chosen in sorted(kept, key=lambda at: -at if step is None else abs(at - step)):
+            try:
+                rows = parts.read(kept[chosen], list(Frame._fields))[0].to_pylist()
+                return self.playback(found, [Frame(**row) for row in rows], chosen)
+            except DamagedFile as error:
+                log.warning("%s The nearest replay is shown.", error)
+        return self.playback(found, [], None)
 
     def _kept(self, run: Run) -> dict[int, Path]:
         """The replays by step. The part at step 0 holds no play."""

@@ -1,7 +1,8 @@
 """Checkpoints: plain arrays in Parquet, with no pickle anywhere."""
 
+import logging
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from smartpong.core.errors import SmartPongError
+from smartpong.core.errors import DamagedFile, SmartPongError
 from smartpong.core.home import Home
 from smartpong.store import parts
 
@@ -95,11 +96,11 @@ def load(home: Home, run_id: str, step: int, *, bulk: bool = False) -> Checkpoin
     return Checkpoint(Progress(**metadata["progress"]), _decode(table), extra)
 
 
-def choose(home: Home, run_id: str, step: int | None = None, *, best: bool = False) -> int:
+def choose(home: Home, run_id: str, step: int | None = None, *, best: bool = False, skip: Container[int] = ()) -> int:
     """The step of the latest checkpoint, of the best, or of the one at `step`."""
-    found = paths(home, run_id)
+    found = {at: path for at, path in paths(home, run_id).items() if at not in skip}
     if not found:
-        raise SmartPongError(f"Run {run_id} has no checkpoint yet. Try again once it has started.")
+        raise SmartPongError(f"Run {run_id} has no {'whole ' * bool(skip)}checkpoint. It gets one when it trains.")
     if best:
         scores = [(score, at) for at, score in progress_of(found[max(found)]).scores if at in found]
         if not scores:
@@ -112,10 +113,15 @@ def choose(home: Home, run_id: str, step: int | None = None, *, best: bool = Fal
 
 
 def fetch(home: Home, run_id: str, step: int | None = None, *, best: bool = False, bulk: bool = False) -> Checkpoint:
-    """`choose`, then `load`. A running run may prune the chosen one in between."""
-    for _ in range(10):
+    """`choose`, then `load`, passing over checkpoints that are damaged, or that a running run prunes in between."""
+    skip: set[int] = set()
+    while True:
+        chosen = max(paths(home, run_id).keys() - skip, default=0)  # the one that `choose` reads
         try:
-            return load(home, run_id, choose(home, run_id, step, best=best), bulk=bulk)
+            chosen = choose(home, run_id, step, best=best, skip=skip)
+            return load(home, run_id, chosen, bulk=bulk)
+        except DamagedFile as error:
+            logging.getLogger("smartpong").warning("%s It is passed over.", error)
         except FileNotFoundError:
-            continue
-    raise SmartPongError(f"Run {run_id} replaces its checkpoints faster than they can be read. Pause it first.")
+            pass
+        skip.add(chosen)

@@ -45,7 +45,7 @@ def recover(home: Home, run_id: str, complain: Callable[[str], None]) -> Checkpo
             checkpoint = checkpoints.load(home, run_id, step, bulk=True)
             break
         except DamagedFile as error:
-            complain(f"{error} It is set aside, and the checkpoint before it is used.")
+            complain(f"{error} It is set aside. The run goes on from the one before, or with none, from step 0.")
     last = checkpoint.progress.step if checkpoint else -1
     # Checkpoints first, newest first: a kill in between must not leave one whose rows are gone.
     for table, suffix in (("checkpoints", ""), ("checkpoints", checkpoints.BULK), *((t, "") for t in WORKER_TABLES)):

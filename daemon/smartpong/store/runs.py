@@ -1,22 +1,25 @@
 """The `runs` and `events` tables, which the supervisor writes."""
 
+import contextlib
 import hashlib
 import json
+import os
 import secrets
 import shutil
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from smartpong.config.run import RunConfig, build
 from smartpong.config.timeline import Edit
-from smartpong.core.errors import DamagedFile
+from smartpong.core.errors import DamagedFile, DiskError
 from smartpong.core.home import Home
 from smartpong.core.status import Status
 from smartpong.store import parts
-from smartpong.store.tables import SCHEMAS
+from smartpong.store.tables import FORMAT_VERSION, SCHEMAS
 
 RUN_FILE = "run.parquet"
 LETTERS = "abcdefghjkmnpqrstuvwxyz"
@@ -95,17 +98,51 @@ def save_run(home: Home, run: Run) -> None:
     parts.write(home, "runs", run.run_id, RUN_FILE, parts.from_rows("runs", [asdict(run)]))
 
 
-def load_runs(home: Home, complain: Callable[[str], None]) -> list[Run]:
-    """Every run, oldest first."""
-    runs = []
-    for path in (home.path / "runs").glob(f"*/{RUN_FILE}"):
+def _read_index(home: Home) -> dict[str, Any]:
+    try:
+        return json.loads(home.index.read_bytes())[str(FORMAT_VERSION)]
+    except (OSError, ValueError, KeyError):
+        return {}
+
+
+def stamps(home: Home) -> dict[str, list[int]]:
+    """For each run, something that changes when its row is replaced."""
+    found, folder = {}, home.path / "runs"
+    for run_id in os.listdir(folder) if folder.is_dir() else ():  # noqa: PTH208
+        with contextlib.suppress(FileNotFoundError, NotADirectoryError):
+            facts = os.stat(f"{folder}/{run_id}/{RUN_FILE}")  # noqa: PTH116
+            found[run_id] = [facts.st_ino, facts.st_mtime_ns, facts.st_size]
+    return found
+
+
+def _rows(home: Home, complain: Callable[[str], None]) -> dict[str, Any]:
+    """Each run's stamp and row. Opening thousands of files takes seconds, so unchanged rows come from an index."""
+    index, rows = _read_index(home), {}
+    for run_id, stamp in stamps(home).items():
         try:
-            # The folder's name, not the row's, so that an id from a foreign file cannot lead out of the home.
-            runs.append(Run(**parts.read(path)[0].to_pylist()[0] | {"run_id": path.parent.name}))
+            if index.get(run_id, [None])[0] != stamp:
+                (row,) = parts.read(home.folder("runs", run_id) / RUN_FILE)[0].to_pylist()
+                index[run_id] = stamp, row | {"created_at": row["created_at"].isoformat()}
+            rows[run_id] = index[run_id]
         except DamagedFile as error:
-            complain(f"{error} That run is left out.")
+            complain(f"{error} That run is left out; `smartpong rm {run_id}` deletes it.")
         except FileNotFoundError:
             continue
+    return rows
+
+
+def refresh_index(home: Home) -> None:
+    with contextlib.suppress(DiskError), parts.staged(home, "index", home.index) as file:
+        file.write(json.dumps({FORMAT_VERSION: _rows(home, lambda _: None)}).encode())
+
+
+def load_runs(home: Home, complain: Callable[[str], None]) -> list[Run]:
+    """Every run, oldest first."""
+    runs = [
+        # The folder's name, not the row's, so that an id from a foreign file cannot lead out of the home.
+        Run(**row | {"run_id": run_id, "created_at": datetime.fromisoformat(row["created_at"])})
+        for run_id, (_, row) in _rows(home, complain).items()
+    ]
     return sorted(runs, key=lambda run: run.created_at)
 
 
@@ -115,13 +152,13 @@ def add_events(home: Home, run_id: str, events: Sequence[Event]) -> None:
     parts.write(home, "events", run_id, parts.part_name(number), rows)
 
 
-def load_events(home: Home, run_id: str, complain: Callable[[str], None]) -> list[Event]:
+def load_events(home: Home, run_id: str, damaged: Callable[[Path], None]) -> list[Event]:
     events: list[Event] = []
     for path in parts.numbered(home.folder("events", run_id)).values():
         try:
             events.extend(Event(**row) for row in parts.read(path)[0].drop_columns("run_id").to_pylist())
-        except DamagedFile as error:
-            complain(f"{error} Its events are left out.")
+        except DamagedFile:
+            damaged(path)
     return events
 
 

@@ -38,6 +38,8 @@ class Session:
         self.link, self.config = link, build(job["config"])
         self.timeline = Timeline(self.config, [Edit(*edit) for edit in job["edits"]])
         checkpoint = recover(home, job["run_id"], self._note)
+        if job["fork_step"] and not checkpoint:
+            raise SmartPongError("The checkpoint that this fork began with is damaged. Fork its parent again.")
         self.progress = checkpoint.progress if checkpoint else Progress()
         self.telemetry = Telemetry(link, self.progress)
         self.telemetry.committed(self.progress)

@@ -1,3 +1,5 @@
+"""Driving the dashboard by keys."""
+
 import asyncio
 import os
 import time
@@ -9,7 +11,7 @@ from smartpong.access.door import Door
 from smartpong.core.home import Home
 from smartpong_tui.app import Dashboard
 
-SNAPSHOTS = Path(__file__).with_name("snapshots")
+SNAPSHOTS = Path(__file__).parent / "tui" / "snapshots"
 
 
 class User:
