@@ -12,7 +12,7 @@ from textual.filter import LineFilter
 from textual.screen import Screen
 
 from smartpong.access.door import Source
-from smartpong.core.errors import NoDaemon, SmartPongError
+from smartpong.core.errors import SmartPongError
 from smartpong_tui.feed import Feed
 from smartpong_tui.plain_text import AsciiFilter
 from smartpong_tui.screens import views
@@ -84,7 +84,7 @@ class Dashboard(App[None]):
 
     async def guarded(self, work: Awaitable[object]) -> None:
         """Runs can vanish, and daemons stop, between a question and its answer. The next poll shows it."""
-        with contextlib.suppress(SmartPongError):
+        with contextlib.suppress(SmartPongError, OSError):
             await work
 
     async def poll(self) -> None:
@@ -105,7 +105,7 @@ class Dashboard(App[None]):
             state.machine = None
         elif (state.busy or self.current_mode == "health") and time.monotonic() - self.machine_read > MACHINE_SECONDS:
             self.machine_read = time.monotonic()
-            with contextlib.suppress(NoDaemon, SmartPongError):
+            with contextlib.suppress(SmartPongError):
                 state.machine = await self.feed.ask("status")
 
     async def _keep_up(self) -> None:

@@ -36,6 +36,7 @@ def cluster(home, monkeypatch, tmp_path_factory):
     if not shutil.which("ip") or subprocess.run(["unshare", "-n", "true"], capture_output=True).returncode:
         pytest.skip("needs iproute2, and the right to make a network namespace")
     monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # makes Ray use loopback
+    monkeypatch.setenv("HOME", str(tmp_path_factory.mktemp("ray")))  # where Ray keeps its token
     monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
     line = ["unshare", "-n", "sh", "-c", 'ip link set lo up && exec "$@"', "-", sys.executable, "-c", CLUSTER]
     with subprocess.Popen(line, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
@@ -62,10 +63,8 @@ def test_runs_train_on_a_cluster_and_one_whose_node_dies_resumes_on_the_other(ho
     workers = {run: psutil.Process(reach(client, run, 1000)["pid"]) for run in runs}
     (victim,) = [run for run in runs if int(raylet) in [parent.pid for parent in workers[run].parents()]]
     assert not [file for worker in workers.values() for file in worker.open_files() if str(home.path) in file.path]
-    assert (
-        client.request("replay", run=victim)["step"] is None
-        and client.request("history", run=victim)["series"]["mean_q"]
-    )
+    until(lambda: client.request("replay", run=victim)["step"] is None)
+    assert client.request("history", run=victim)["series"]["mean_q"]
 
     until(lambda: len(client.show(victim)["checkpoints"]) > 1)
     for run in runs:

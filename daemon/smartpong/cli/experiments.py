@@ -10,6 +10,7 @@ from smartpong.access.launch import connect, launch
 from smartpong.cli.common import Assignments, Best, Run, Step, Wait, count, new_app, print_table, say
 from smartpong.cli.progress import bars
 from smartpong.core import listing
+from smartpong.core.errors import SmartPongError
 from smartpong.core.home import Home
 from smartpong.core.text import split_assignments
 from smartpong.protocol.client import train_request
@@ -39,6 +40,10 @@ def sweep(
     with bars() as display:
         task = display.add_task(state["name"], total=state["trials"], note="")
         while not (state := client.request("sweep_status", group=group))["done"]:
+            if state["held"]:
+                raise SmartPongError(
+                    f"The sweep is held. `smartpong resume {group}` goes on; see also the daemon's log."
+                )
             display.update(task, completed=state["ended"], note=f"{state['ended']} of {state['trials']} trials")
             time.sleep(POLL)
     print_table(listing.LEADERBOARD, listing.leaderboard(run for run in client.ls() if run["group"] == group))

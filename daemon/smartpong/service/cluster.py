@@ -163,6 +163,6 @@ class Cluster(Placement):
         return WHOLE_GPU
 
     def hire(self, seat: Seat, hear: Callable[[Worker, Message], None], home: Home, spares: list[Worker]) -> Worker:
-        for spare in spares:  # none of them fits, and each holds resources that Ray would wait for
-            spare.kill()
+        while spares:  # none of them fits, and each holds resources that Ray would wait for
+            spares.pop().kill()
         return ClusterWorker(seat, hear, home)

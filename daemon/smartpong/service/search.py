@@ -43,7 +43,7 @@ class Search:
     def lags(self, number: int, tenth: int, estimate: float) -> bool:
         """Whether the trial is below the median of the finished ones at the same point."""
         self.trials[number].report(estimate, tenth)
-        return self.trials[number].should_prune()
+        return bool(self.trials[number].should_prune())
 
     def tell(self, number: int, score: float | None, pruned: bool) -> None:
         state = TrialState.PRUNED if pruned else TrialState.FAIL if score is None else TrialState.COMPLETE

@@ -81,11 +81,14 @@ class Supervisor:
         """Feeders queue a run at a time, so this goes round until no more start."""
         while self.accepting:
             running = len(self.assignments)
-            for feed in list(self.feeders.values()):
+            for name, feed in list(self.feeders.items()):
                 try:
                     feed()
                 except DiskError as error:
                     log.error("%s", error)
+                except Exception:  # one sweep's fault must not end everyone's training
+                    log.exception("Sweep %s makes no more trials until the daemon restarts", name)
+                    self.feeders.pop(name, None)
             self._fill_seats()
             if len(self.assignments) == running or not self.feeders:
                 break
@@ -166,7 +169,7 @@ class Supervisor:
 
     def patrol(self) -> None:
         """Ends workers that hang, and spare ones that nobody has needed."""
-        for worker in self.spares:
+        for worker in list(self.spares):
             if time.monotonic() - worker.heard > SPARE_SECONDS:
                 self.spares.remove(worker)
                 worker.kill()

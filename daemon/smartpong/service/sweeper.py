@@ -155,5 +155,6 @@ class Sweeper:
         log.info("Sweep %s (%s) is done. Its winner: %s", self.group, self.sweep.name, self.winner)
 
     def status(self) -> dict[str, Any]:
-        facts = {"group": self.group, "name": self.sweep.name, "done": self.done, "winner": self.winner}
+        facts: dict[str, Any] = {"group": self.group, "name": self.sweep.name, "done": self.done, "winner": self.winner}
+        facts["held"] = not self.done and (self.held or self.group not in self.supervisor.feeders)
         return facts | {"trials": self.sweep.size, "ended": sum(trial.ended for trial in self.trials)}
