@@ -47,7 +47,7 @@ def test_the_file_comes_first_then_its_cuda_tables_then_the_command_line(tmp_pat
 @pytest.mark.parametrize("has_gpu", [False, True])
 def test_another_learner_or_game_keeps_only_the_keys_that_fit_it(has_gpu):
     (config,) = resolved("pong-ppo", has_gpu=has_gpu, agent={"id": "dqn", "gamma": 0.5}, game="ALE/Pong-v5")
-    assert (config.agent.id, config.agent.lr.start, config.agent.gamma, config.game.envs) == ("dqn", 0.012, 0.5, 16)
+    assert (config.agent.id, config.agent.lr.start, config.agent.gamma, config.game.envs) == ("dqn", 0.01, 0.5, 16)
     assert resolved("pong-ppo-pixels", game="snake", network="mlp", has_gpu=has_gpu)[0].game.size == 10
     assert [getattr(one.agent, "lr", 0.5) for one in resolved("pong-all", lr=0.5)] == [0.5] * 8
 

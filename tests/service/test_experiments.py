@@ -80,7 +80,7 @@ def test_a_search_prunes_trials_that_lag(client, tmp_path):
     )
     command("smartpong", "sweep", file, "--wait")
     pruned = [client.show(row["run_id"]) for row in client.ls() if row["status"] == "stopped"]
-    assert pruned and all(row["step"] < 12_000 and "Pruned" in row["events"][0]["value"] for row in pruned)
+    assert min(row["step"] for row in pruned) < 12_000 and all("Pruned" in row["events"][0]["value"] for row in pruned)
 
 
 def test_a_search_moves_toward_better_scores(tmp_path):

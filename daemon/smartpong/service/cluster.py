@@ -31,6 +31,13 @@ UNKNOWN_MEMORY = 1 << 60  # Ray does not say how large a GPU is
 log = logging.getLogger("smartpong")
 
 
+class RelayedWorker(LocalWorker):
+    def route(self, message: Message) -> None:
+        """Answers go on to the daemon too, since it asked the questions."""
+        self.heard = time.monotonic()
+        self.hear(self, message)
+
+
 class Node:
     """The Ray actor: it passes messages to and from a worker, with the files that they speak of."""
 
@@ -39,7 +46,7 @@ class Node:
         self.inbox: asyncio.Queue[Message] = asyncio.Queue()
         given = os.environ.get("CUDA_VISIBLE_DEVICES", "") if ray.get_gpu_ids() else ""
         seat = Seat(1, Gpu(0, given, "", UNKNOWN_MEMORY) if given else None)
-        self.worker = LocalWorker(seat, lambda _, message: self.inbox.put_nowait(message))
+        self.worker = RelayedWorker(seat, lambda _, message: self.inbox.put_nowait(message))
         return self.worker.pid
 
     async def send(self, message: Message, cargo: Cargo) -> None:
