@@ -123,7 +123,12 @@ class Dashboard(App[None]):
 
     def get_system_commands(self, screen: Screen[object]) -> Iterable[SystemCommand]:
         for node, binding, _, _ in screen.active_bindings.values():
-            if binding.description and not binding.system and not isinstance(node, Grid):
+            if (
+                binding.description
+                and not binding.system
+                and not isinstance(node, Grid)
+                and "copy" not in binding.action
+            ):
                 action = partial(self.run_action, binding.action, node)
                 yield SystemCommand(binding.description, f"{self.get_key_display(binding)}  {binding.tooltip}", action)
         yield SystemCommand("All themes", "Pick a theme", self.action_change_theme)

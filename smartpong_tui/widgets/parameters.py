@@ -100,7 +100,7 @@ class ParameterList(Grid):
 
 
 class ParameterEditor(Vertical):
-    BINDINGS = [Binding("escape", "cancel", "Cancel", show=False)]
+    BINDINGS = [Binding("escape", "cancel", "Cancel")]
 
     subject: tuple[Message, Message] | None = None  # the run and the parameter being typed
     explained = Content()
@@ -128,6 +128,9 @@ class ParameterEditor(Vertical):
         if not (text := Content.assemble(*parts)).is_same(self.explained):
             self.explained = text
             self.note.update(text, layout=False)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return self.subject is not None
 
     def begin(self, shown: Message, parameter: Message) -> None:
         self.subject, self.input.value, self.input.display = (shown, parameter), parameter["value"], True

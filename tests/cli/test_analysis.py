@@ -27,10 +27,12 @@ def test_a_report_takes_seeds_together_and_keeps_names_as_text(client, tmp_path)
     name = "<b>$x^$ & co"
     runs = [client.train(tiny(name=name, seed=seed, steps=4096))[0] for seed in (1, 2, 3)]
     others = client.train(tiny(name=name, steps=4096), gamma=0.5) + client.train(tiny("random", steps=4096))
+    others += client.train(tiny("random", steps=256), size=9)
     client.train(tiny(), paused=True)
     scores = [row["score"] for row in client.wait(*runs, *others)]
     done = command("smartpong", "report", "--target", 0.2, "--out", tmp_path / "page.html")
-    assert "1 of 6" in done.stderr and f"random play scores {scores[4]:.2f}" in done.stdout
+    assert "1 of 7" in done.stderr and "snake size=9" in done.stdout
+    assert f"size=5 patience=1: random play scores {scores[4]:.2f}" in done.stdout
 
     row = re.split(" {2,}", next(line for line in done.stdout.splitlines() if "gamma=0.995" in line))
     low, high = map(float, row[3].split(" to "))
@@ -45,7 +47,7 @@ def test_a_report_takes_seeds_together_and_keeps_names_as_text(client, tmp_path)
 
 def test_curves_and_replays_are_exported(client, tmp_path):
     (run,) = smartpong.train(tiny(steps=2048))
-    for name in ("curves.csv", "game.gif", "board"):
+    for name in ("curves.csv", "game.gif", "board", "board"):
         command("smartpong", "export", run, tmp_path / name)
     pandas.testing.assert_frame_equal(pandas.read_csv(tmp_path / "curves.csv"), smartpong.load("metrics").to_pandas())
     with Image.open(tmp_path / "game.gif") as gif:

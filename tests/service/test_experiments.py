@@ -35,6 +35,11 @@ def test_a_grid_tries_every_point_and_seed_and_writes_a_winner_that_trains_the_s
     assert {len(list(shared_home.folder("checkpoints", run).iterdir())) for run in runs.run_id} == {1}
     assert command("smartpong", "report", group).stdout.count(" of 2") == 4
 
+    assert (
+        first in command("smartpong", "show", group).stdout and f"{group} trials" in command("smartpong", "ls").stdout
+    )
+    assert "varies lr" in command("smartpong", "sweep", file, "lr=1", ok=False).stderr
+
     winner = done.stderr.split()[-1]
     (again,) = smartpong.train(winner)
     assert results(again)[2] == results(first.split()[-1])[2]
@@ -73,6 +78,18 @@ def test_a_search_keeps_to_its_budget_through_a_pause_and_a_killed_daemon(home, 
     assert 1e-4 <= winner["agent"]["lr"]["start"] <= 0.1
 
 
+def test_a_trial_that_was_stopped_and_resumed_can_still_win(client, shared_home, tmp_path):
+    file = sweep_file(tmp_path, tiny("qtable", steps=20_000, pace=500), grid={"lr": [0.3, 0]})
+    group = client.request("sweep", file=file)["group"]
+    good, bad = (row["run_id"] for row in client.ls())
+    client.stop(good)
+    client.resume(good, pace=0)
+    client.wait(good)
+    client.set(bad, pace=0)
+    until(lambda: client.request("sweep_status", group=group)["done"])
+    assert tomllib.loads(shared_home.sweep(group, ".toml").read_text())["agent"]["lr"] == 0.3
+
+
 def test_a_search_prunes_trials_that_lag(client, tmp_path):
     game = {"id": "snake", "size": 5, "envs": 16, "patience": 1}
     file = sweep_file(
@@ -102,6 +119,7 @@ def test_a_search_moves_toward_better_scores(tmp_path):
         ({"search": {"lr": {"low": 0, "high": 0.1}}}, "needs a budget"),
         ({"search": {"lr": {"low": 0, "high": 5}}, "trials": 3}, r"in \[0, 1\]"),
         ({"grid": {"seed": [1, 2]}}, "sweep.seeds"),
+        ({"seeds": [1, 1]}, "a seed twice"),
         ({"trails": 3}, "Did you mean 'sweep.trials'"),
     ],
 )
@@ -143,6 +161,7 @@ def test_off_policy_learners_learn_from_a_dataset_alone(client, shared_home, tmp
     for table, reason in (
         (tiny("ppo", game), "only from its own play"),
         (tiny("td-lambda", game), "off_policy=true"),
+        (tiny("dqn", game | {"food_reward": 1}), "recorded with game.food_reward 10"),
         (tiny("dqn", {"id": "classic"}), "recorded with game snake"),
         (tiny("dqn", game | {"observation": "grid"}), r"recorded with shape \[21\]"),
     ):

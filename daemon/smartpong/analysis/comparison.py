@@ -13,6 +13,7 @@ from smartpong.config.params import as_text, run_parameters
 from smartpong.config.registry import game_label
 from smartpong.core.errors import DamagedFile
 from smartpong.core.numbers import compact, duration
+from smartpong.core.status import Status
 from smartpong.store import parts
 from smartpong.store.archive import Archive
 from smartpong.store.runs import Run, standing_edits
@@ -54,7 +55,7 @@ class Comparison:
     @property
     def caption(self) -> str:
         baseline = "was not measured" if self.baseline is None else f"scores {self.baseline:.2f}"
-        return f"{game_label(self.game)}: random play {baseline}. The target is {self.target:.3g} in training play."
+        return f"{self.game}: random play {baseline}. The target is {self.target:.3g} in training play."
 
 
 def first_reaching(archive: Archive, run: Run, target: float) -> tuple[int, float] | None:
@@ -99,27 +100,37 @@ def _entries(archive: Archive, runs: Sequence[Run]) -> list[Entry]:
 def _row(archive: Archive, entry: Entry, target: float) -> tuple[str, ...]:
     interval = entry.interval()
     reached = [found for run in entry.runs if (found := first_reaching(archive, run, target))]
-    steps, seconds = np.median(reached, 0) if reached else (0, 0)
+    # A seed that never got there counts as the slowest.
+    steps, seconds = np.median(reached + [(np.inf, np.inf)] * (len(entry.runs) - len(reached)), 0)
     return (
         entry.label,
         str(len(entry.runs)),
         f"{entry.scores.mean():.2f}",
         f"{interval[0]:.2f} to {interval[1]:.2f}" if interval else "-",
         f"{len(reached)} of {len(entry.runs)}",
-        *((compact(steps), duration(seconds)) if reached else ("-", "-")),
+        *((compact(steps), duration(seconds)) if np.isfinite(steps) else ("-", "-")),
     )
 
 
+def _arena(run: Run) -> str:
+    """The run's game, with the settings that make it harder or easier than usual."""
+    game = run.settings.game
+    unusual = game.model_dump(include=set(game.difficulty), exclude_defaults=True)
+    return " ".join([game_label(run.game), *(f"{key}={as_text(value)}" for key, value in unusual.items())])
+
+
 def compare(archive: Archive, runs: Sequence[Run], target: float | None = None) -> list[Comparison]:
-    """One comparison for each game that the runs, which all have a score, were trained on."""
+    """One comparison for each game that the runs, which have all finished, were trained on."""
+    randoms = [run for run in archive.runs.values() if run.agent == "random" and run.status == Status.FINISHED]
+    arenas = defaultdict(list)
+    for run in runs:
+        arenas[_arena(run)].append(run)
     comparisons = []
-    for game in dict.fromkeys(run.game for run in runs):
-        entries = _entries(archive, [run for run in runs if run.game == game])
-        randoms = [run for run in archive.runs.values() if (run.game, run.agent) == (game, "random")]
-        scores = [run.score for run in randoms if run.score is not None]
-        scores = scores or [level for level, label in entries[0].runs[0].settings.game.levels if label == "random"]
+    for arena, members in arenas.items():
+        entries, scores = _entries(archive, members), [run.score or 0 for run in randoms if _arena(run) == arena]
+        scores = scores or [level for level, label in members[0].settings.game.levels if label == "random"]
         baseline = float(np.mean(scores)) if scores else None
         floor = baseline or 0
         goal = floor + TARGET_SHARE * (entries[0].scores.mean() - floor) if target is None else target
-        comparisons.append(Comparison(game, entries, baseline, goal, [_row(archive, one, goal) for one in entries]))
+        comparisons.append(Comparison(arena, entries, baseline, goal, [_row(archive, one, goal) for one in entries]))
     return comparisons

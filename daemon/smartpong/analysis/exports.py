@@ -22,6 +22,8 @@ def write_events(archive: Archive, run: Run, out: Path) -> None:
     """TensorBoard takes each folder under its log folder for a run."""
     from tensorboardX import SummaryWriter
 
+    for earlier in (out / run.run_id).glob("events.out.tfevents.*"):
+        earlier.unlink()
     began = run.created_at.timestamp()
     with SummaryWriter(str(out / run.run_id), max_queue=10_000) as writer:
         for row in read_table(archive.home, "metrics", [run.run_id]).to_pylist():

@@ -11,7 +11,6 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from smartpong.analysis.comparison import HEADER, Comparison
-from smartpong.config.registry import game_label
 from smartpong.core.numbers import compact
 from smartpong.store.archive import Archive
 
@@ -38,7 +37,7 @@ def _draw(archive: Archive, comparison: Comparison, figure: matplotlib.figure.Fi
         finals.plot(entry.scores, [place] * len(entry.runs), "o", color=colour)
     if comparison.baseline is not None:
         curves.axhline(comparison.baseline, color="grey", linestyle=":")
-    curves.set(xlabel="steps", ylabel="score in training play", title=game_label(comparison.game))
+    curves.set(xlabel="steps", ylabel="score in training play", title=comparison.game)
     curves.xaxis.set_major_formatter(lambda value, _: compact(value))
     finals.set_yticks(range(len(entries)), [entry.label[:50] for entry in entries])
     finals.set(xlabel="greedy score of each seed", ylim=(len(entries) - 0.5, -0.5))

@@ -1,5 +1,6 @@
 """Commands that turn runs into answers and files."""
 
+import math
 from pathlib import Path
 from typing import Annotated
 
@@ -29,6 +30,8 @@ def report(
 
     if out and out.suffix.lower() not in (".html", ".png"):
         raise SmartPongError(f"--out writes .html or .png, not {out.name}.")
+    if target is not None and not math.isfinite(target):
+        raise SmartPongError("--target must be a finite number.")
     archive = Archive(Home())
     chosen = archive.select(runs) if runs else list(archive.runs.values())
     finished = [run for run in chosen if run.status == Status.FINISHED]
@@ -53,8 +56,11 @@ def report(
 @app.command()
 def export(
     run: Run,
-    out: Annotated[
-        Path, typer.Argument(help="A replay as .gif, curves as .csv, a policy as .pt2, or a folder for TensorBoard.")
+    destination: Annotated[
+        str,
+        typer.Argument(
+            metavar="OUT", help="A replay as .gif, curves as .csv, a policy as .pt2, or a folder for TensorBoard."
+        ),
     ],
     step: Step = None,
     best: Best = False,
@@ -64,8 +70,12 @@ def export(
     from smartpong.store import checkpoints
     from smartpong.store.archive import Archive
 
-    archive, kind = Archive(Home()), "" if out.is_dir() else out.suffix.lower()
-    found = archive.find(run)
+    archive, out = Archive(Home()), Path(destination)
+    found, kind = archive.find(run), "" if out.is_dir() or destination.endswith("/") else out.suffix.lower()
+    if kind and not out.parent.is_dir():
+        raise SmartPongError(f"There is no folder {out.parent}.")
+    if not found.step:
+        raise SmartPongError(f"Run {found.run_id} has not trained yet, so there is nothing to export.")
     if kind not in (".gif", ".csv", ".pt2", ""):
         raise SmartPongError(f"export writes .gif, .csv, .pt2 or a folder for TensorBoard, not {out.name}.")
     if kind in (".csv", "") and (best or step is not None):

@@ -7,9 +7,9 @@ from typing import Annotated
 import typer
 
 from smartpong.access.launch import connect, launch
-from smartpong.cli.common import Assignments, Best, Run, Step, Wait, count, new_app, print_table, say
+from smartpong.cli.common import Assignments, Best, Run, Step, Wait, count, new_app, say
 from smartpong.cli.progress import bars
-from smartpong.core import listing
+from smartpong.cli.runs import print_leaderboard
 from smartpong.core.errors import SmartPongError
 from smartpong.core.home import Home
 from smartpong.core.text import split_assignments
@@ -46,8 +46,8 @@ def sweep(
                 )
             display.update(task, completed=state["ended"], note=f"{state['ended']} of {state['trials']} trials")
             time.sleep(POLL)
-    print_table(listing.LEADERBOARD, listing.leaderboard(run for run in client.ls() if run["group"] == group))
-    say(f"Train the winner with: smartpong train {state['winner']}" if state["winner"] else "No trial finished.")
+    if trials := [run for run in client.ls() if run["group"] == group]:
+        print_leaderboard(trials)
     raise typer.Exit(not state["winner"])
 
 

@@ -1,8 +1,13 @@
 """Commands that show runs."""
 
+import shlex
+from pathlib import Path
+
 from smartpong.cli.common import AsJson, Run, ask, new_app, print_json, print_table, say
 from smartpong.core import listing
+from smartpong.core.home import Home
 from smartpong.core.numbers import duration
+from smartpong.protocol.wire import Message
 
 app = new_app()
 
@@ -26,15 +31,42 @@ def ls(as_json: AsJson = False) -> None:
                 listing.score(run),
                 run["game_label"],
                 run["device"],
+                " ".join(filter(None, (run["group"], run["sweep"]))),
             )
             for run in runs
         )
-        print_table(("ID", "NAME", "STATUS", "STEPS", "STEPS/S", "SCORE", "GAME", "DEVICE"), rows)
+        print_table(("ID", "NAME", "STATUS", "STEPS", "STEPS/S", "SCORE", "GAME", "DEVICE", "GROUP"), rows)
 
 
 @app.command()
 def show(run: Run, as_json: AsJson = False) -> None:
-    """Show a run's state, parameters, checkpoints and events."""
+    """Show a run's state, parameters, checkpoints and events; or, given a sweep's id, its leaderboard."""
+    trials = (
+        [row for row in ask("ls")["runs"] if row["sweep"] and row["group"] == run] if _sweep_file(run).exists() else []
+    )
+    if trials and as_json:
+        print_json(trials)
+    elif trials:
+        print_leaderboard(trials)
+    else:
+        _show_run(run, as_json)
+
+
+def _sweep_file(group: str, suffix: str = ".json") -> Path:
+    return Home().sweep(group[:20], suffix)
+
+
+def print_leaderboard(trials: list[Message]) -> None:
+    print_table(listing.LEADERBOARD, listing.leaderboard(trials))
+    winner = _sweep_file(trials[0]["group"], ".toml")
+    say(
+        f"Train the winner with: smartpong train {shlex.quote(str(winner))}"
+        if winner.exists()
+        else "No trial has finished."
+    )
+
+
+def _show_run(run: str, as_json: bool) -> None:
     shown = ask("show", run=run)
     if as_json:
         print_json(shown)

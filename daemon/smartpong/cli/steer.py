@@ -68,6 +68,8 @@ def resume(
     """Go on with paused, stopped or failed runs, or train finished ones further."""
     names = [word for place, word in enumerate(words) if place == 0 or "=" not in word]
     rows = ask("resume", runs=names, values=split_assignments(word for word in words[1:] if "=" in word))["runs"]
+    if not rows:
+        say("No run of that group is left to resume.")
     for row in rows:
         restarted = f" Its schedules start again, and end at step {row['steps']:,}." if row["restarted"] else ""
         say(f"{row['run_id']} {row['name']} goes on from step {row['step']:,}.{restarted}")

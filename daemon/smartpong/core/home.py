@@ -30,6 +30,10 @@ class Home:
     def run_lock(self, run_id: str) -> Path:
         return self.folder("work", run_id) / "lock"
 
+    def sweep(self, group: str, suffix: str) -> Path:
+        """Its trials as .json, or its winner as .toml."""
+        return self.path / "sweeps" / f"{group}{suffix}"
+
     def make(self, folder: Path) -> Path:
         """Creates a folder in the home. Each level is private, even where the home itself was made by the user."""
         if not folder.is_dir():

@@ -9,7 +9,8 @@ import signal
 import tempfile
 import time
 from collections.abc import Callable
-from typing import Any
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
 
 import ray
 
@@ -19,11 +20,12 @@ from smartpong.core.home import Home
 from smartpong.protocol.wire import Message
 from smartpong.service.gpus import Gpu
 from smartpong.service.placement import WHOLE_GPU, Placement
-from smartpong.service.workers import LocalWorker, Seat, Worker
+from smartpong.service.workers import ANSWER_SECONDS, LocalWorker, Seat, Worker
 from smartpong.store import shipping
 from smartpong.store.archive import tail_of
 from smartpong.store.shipping import Cargo
 
+T = TypeVar("T")
 POLL_SECONDS = 2
 FAREWELL_SECONDS = 5
 UNKNOWN_MEMORY = 1 << 60  # Ray does not say how large a GPU is
@@ -75,17 +77,33 @@ class Node:
 class ClusterWorker(Worker):
     def __init__(self, seat: Seat, hear: Callable[[Worker, Message], None], home: Home) -> None:
         self.home, self.run_id, self.stalled, self.killed = home, "", 0.0, asyncio.Event()
+        self.disk = ThreadPoolExecutor(1)
         self.node: Any = ray.remote(Node).options(num_cpus=seat.threads, num_gpus=int(bool(seat.gpu))).remote()
         super().__init__(seat, hear)
 
     def fits(self, seat: Seat) -> bool:
         return (seat.threads, bool(seat.gpu)) == (self.seat.threads, bool(self.seat.gpu))
 
+    def send(self, op: str, **fields: Any) -> None:
+        if op == "run":
+            self.first_step = fields["step"]
+        super().send(op, **fields)
+
+    async def ask(self, op: str, seconds: float = ANSWER_SECONDS) -> Message | None:
+        """While it waits for a node it has trained nothing, and will read the question before it does."""
+        if self.pid is not None:
+            return await super().ask(op, seconds)
+        self.send(op, id=None)
+        return {"step": self.first_step, "frames": []}
+
     def kill(self) -> None:
         self.killed.set()
 
     def stalled_for(self) -> float:
         return self.stalled
+
+    async def _on_disk(self, work: Callable[..., T], *arguments: Any) -> T:
+        return await asyncio.get_running_loop().run_in_executor(self.disk, work, *arguments)
 
     async def converse(self) -> int:
         relay, killed = asyncio.create_task(self._relay()), asyncio.create_task(self.killed.wait())
@@ -95,6 +113,7 @@ class ClusterWorker(Worker):
         with contextlib.suppress(ray.exceptions.RayError, TimeoutError):
             await asyncio.wait_for(self.node.close.remote(), FAREWELL_SECONDS if self.pid else 0)
         ray.kill(self.node)
+        await asyncio.to_thread(self.disk.shutdown)  # the run must not change hands while its files are written
         try:
             return await relay
         except (asyncio.CancelledError, ray.exceptions.RayError) as error:
@@ -109,9 +128,9 @@ class ClusterWorker(Worker):
             while not speaking.done():
                 message, cargo, self.stalled = await self.node.receive.remote()
                 try:
-                    await asyncio.to_thread(shipping.unload, self.home, self.run_id, cargo)
+                    await self._on_disk(shipping.unload, self.home, self.run_id, cargo)
                     if message and (text := message.pop("log", "")):
-                        await asyncio.to_thread(shipping.append_log, self.home, self.run_id, text)
+                        await self._on_disk(shipping.append_log, self.home, self.run_id, text)
                 except DiskError as error:
                     self.kill()
                     message = {"op": "ended", "outcome": "blocked", "error": f"{error} Make room, then resume the run."}
@@ -129,7 +148,7 @@ class ClusterWorker(Worker):
             cargo: Cargo = []
             if message["op"] == "run":
                 self.run_id = message["run_id"]
-                cargo, notes = await asyncio.to_thread(shipping.last_checkpoint, self.home, self.run_id)
+                cargo, notes = await self._on_disk(shipping.last_checkpoint, self.home, self.run_id)
                 for text in notes:
                     self.route({"op": "note", "text": text})
             await self.node.send.remote(message, cargo)

@@ -33,7 +33,6 @@ class Trial:
     estimates: list[tuple[int, float]] = field(default_factory=list)  # of its first seed, at tenths of the run
     pruned: bool = False
     ended: bool = False
-    score: float | None = None
 
 
 class Sweeper:
@@ -56,7 +55,7 @@ class Sweeper:
                 for tenth, estimate in trial.estimates:
                     self.search.lags(number, tenth, estimate)
                 if trial.ended:
-                    self.search.tell(number, trial.score, trial.pruned)
+                    self.search.tell(number, self._score(trial), trial.pruned)
 
     def engage(self) -> None:
         if not self.done:
@@ -100,7 +99,7 @@ class Sweeper:
                 self.trials.append(Trial(plan, values, drawn, [new_id() for _ in self.sweep.space.seeds]))
                 self.save()
                 self._queue(len(self.trials) - 1, self.trials[-1])
-        elif all(trial.ended for trial in self.trials):
+        elif all(trial.ended for trial in self.trials) and not any(run.status in ACTIVE for run in runs):
             self._conclude()
 
     def _queue(self, number: int, trial: Trial) -> None:
@@ -139,18 +138,27 @@ class Sweeper:
             for run in runs
         )
         if not any(waiting) and not self.held:
-            whole = runs and all(run.status == Status.FINISHED for run in runs)
-            trial.ended, trial.score = True, statistics.fmean(run.score or 0 for run in runs) if whole else None
-            self.save()
+            trial.ended = True
+            self._crown()
             if self.search:
-                self.search.tell(number, trial.score, trial.pruned)
+                self.search.tell(number, self._score(trial), trial.pruned)
+
+    def _score(self, trial: Trial) -> float | None:
+        """The mean, if every seed has finished."""
+        scores = [run.score or 0 for run in self._runs(trial) if run.status == Status.FINISHED]
+        return statistics.fmean(scores) if len(scores) == len(trial.runs) else None
+
+    def _crown(self) -> None:
+        """Writes the best trial so far, so that a sweep that is stopped early has a winner too."""
+        scored = [(score, trial) for trial in self.trials if (score := self._score(trial)) is not None]
+        if scored:
+            best = self._runs(max(scored, key=lambda pair: pair[0])[1])[0]
+            self.winner = str(sweeps.save_winner(self.books.home, self.group, written(best.settings)))
+        self.save()
 
     def _conclude(self) -> None:
-        scored = [trial for trial in self.trials if trial.score is not None and self._runs(trial)]
-        if best := max(scored, key=lambda trial: trial.score or 0, default=None):
-            self.winner = str(sweeps.save_winner(self.books.home, self.group, written(self._runs(best)[0].settings)))
         self.done = True
-        self.save()
+        self._crown()
         del self.supervisor.feeders[self.group]
         log.info("Sweep %s (%s) is done. Its winner: %s", self.group, self.sweep.name, self.winner)
 

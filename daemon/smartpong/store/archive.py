@@ -111,10 +111,10 @@ class Archive:
         return matches[0]
 
     def select(self, given: Iterable[str]) -> list[Run]:
-        """Like `find` for each, except that a name or a group's id stands for all runs that have it."""
+        """Like `find` for each, except that a name, a group's id or a sweep's name stands for all runs that have it."""
         chosen: dict[str, Run] = {}
         for word in given:
-            sharing = [run for run in self.runs.values() if word in (run.name, run.group)]
+            sharing = [run for run in self.runs.values() if word in (run.name, run.group, run.trial["sweep"])]
             chosen |= {run.run_id: run for run in sharing or [self.find(word)]}
         return list(chosen.values())
 

@@ -20,8 +20,9 @@ COLUMNS = ("observation", "action", "reward", *FLAGS)
 
 
 def _senses(game: GameConfig) -> dict[str, object]:
-    """What a learner's game must share with the recorded one."""
-    return {"game": game.id, "shape": list(game.shape), "stack": game.stack, "actions": list(game.action_names)}
+    """What a learner's game must share with the recorded one. Its rewards, say, are in the file."""
+    settings = game.model_dump(mode="json", exclude={"id", "envs", "emulator_threads", "facts", "map"})
+    return {"game": game.id, "shape": list(game.shape)} | {f"game.{name}": value for name, value in settings.items()}
 
 
 def _check_rows(game: GameConfig, rows: int) -> None:
@@ -58,8 +59,10 @@ def _open(path: Path, game: GameConfig) -> tuple[pq.ParquetFile, list[int]]:
     if version > FORMAT_VERSION:
         raise SmartPongError(f"{path} has format version {version}. Upgrade SmartPong.")
     for name, own in _senses(game).items():
-        if recorded[name] != own:
-            raise SmartPongError(f"{path} was recorded with {name} {recorded[name]}, and this run has {own}.")
+        if recorded.get(name, own) != own:
+            raise SmartPongError(
+                f"{path} was recorded with {name} {recorded[name]!s:.60}, and this run has {own!s:.60}."
+            )
     _check_rows(game, file.metadata.num_rows)
     return file, shape
 

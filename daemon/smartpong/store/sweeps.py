@@ -11,12 +11,8 @@ from smartpong.core.home import Home
 from smartpong.store import parts
 
 
-def _path(home: Home, group: str, suffix: str) -> Path:
-    return home.path / "sweeps" / f"{group}{suffix}"
-
-
 def save(home: Home, group: str, record: dict[str, Any]) -> None:
-    with parts.staged(home, group, _path(home, group, ".json")) as file:
+    with parts.staged(home, group, home.sweep(group, ".json")) as file:
         file.write(json.dumps(record).encode())
 
 
@@ -31,11 +27,11 @@ def load_all(home: Home, complain: Callable[[str], None]) -> dict[str, dict[str,
 
 
 def save_winner(home: Home, group: str, config: dict[str, Any]) -> Path:
-    with parts.staged(home, group, _path(home, group, ".toml")) as file:
+    with parts.staged(home, group, home.sweep(group, ".toml")) as file:
         tomli_w.dump(config, file)
-    return _path(home, group, ".toml")
+    return home.sweep(group, ".toml")
 
 
 def delete(home: Home, group: str) -> None:
     for suffix in (".json", ".toml"):
-        _path(home, group, suffix).unlink(missing_ok=True)
+        home.sweep(group, suffix).unlink(missing_ok=True)

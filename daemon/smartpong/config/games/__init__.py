@@ -27,6 +27,7 @@ class GameConfig(Model):
     nature: ClassVar[str] = ""  # said beside every figure, to tell a replica from the real thing
     levels: ClassVar[tuple[tuple[float, str], ...]] = ()  # known scores, for charts
     on_device: ClassVar[bool] = True  # whether a step stays on the device, so that a CUDA graph can hold it
+    difficulty: ClassVar[tuple[str, ...]] = ()  # scores cannot be compared where these keys differ
     own_keys: ClassVar[tuple[str, ...]] = ("envs",)  # these do not carry over when a run moves to another game
 
     id: str

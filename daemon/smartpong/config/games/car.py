@@ -51,6 +51,7 @@ def _speed(terrain: str) -> Param:
 class CarConfig(GameConfig):
     implementation = "smartpong.games.car:Car"
     summary = "A car that steers around sand toward a goal. The score is 1 for reaching it."
+    difficulty = ("map", "max_steps", *(f"{terrain}_speed" for terrain in TERRAINS.values()))
 
     id: str = "car"
     map: Annotated[str, Param(f"A text file drawn with: {LEGEND}. Without one, maps are generated.")] = ""

@@ -19,6 +19,7 @@ AXES = {  # columns are those of games.classic.Classic.look
 class ClassicConfig(GameConfig):
     implementation = "smartpong.games.classic:Classic"
     summary = "A simple Pong, first to 21, on a court of 160 x 120."
+    difficulty = ("ball_speed", "paddle_size", "opponent_skill")
 
     id: str = "classic"
     ball_speed: Annotated[

@@ -70,6 +70,7 @@ class GymnasiumConfig(GameConfig):
     implementation = "smartpong.games.from_gymnasium:make"
     summary = "Any Gymnasium game with discrete actions, by its id: ALE/Breakout-v5, CartPole-v1 or module:Id."
     on_device = False
+    difficulty = ("frameskip", "sticky", "options", "max_steps")
     own_keys = ("envs", "frameskip", "sticky", "options", "facts")
 
     id: str = "gymnasium"

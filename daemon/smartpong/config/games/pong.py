@@ -30,6 +30,7 @@ AXES = {  # columns and scales are those of games.pong_view.state_observation
 
 class AnyPongConfig(GameConfig):
     levels = ((-20.7, "random"), (14.6, "human"))
+    difficulty = ("frameskip", "sticky")
     own_keys = ("envs", "frameskip", "sticky")
 
     observation: Annotated[

@@ -27,6 +27,7 @@ def _reward(text: str, typical: tuple[float, float]) -> Param:
 class SnakeConfig(GameConfig):
     implementation = "smartpong.games.snake:Snake"
     summary = "Snake on a square board. The score is the food eaten."
+    difficulty = ("size", "patience")
 
     id: str = "snake"
     size: Annotated[Count, Param("The board's side. More makes food rarer and games longer.", 4, 40, (6, 20))] = 10
