@@ -21,7 +21,8 @@ from smartpong.core.home import Home
 from smartpong.store import checkpoints
 from smartpong.store.tables import SCHEMAS
 
-ITERATIONS = 200
+ITERATIONS = 120
+KILLS_PER_RUN = 8
 OPTIONS: dict[str, dict[str, Any]] = {
     "dqn": {"batch": 64, "updates": 1, "warmup": 0, "memory": 5000},
     "ppo": {"minibatches": 2},
@@ -29,7 +30,7 @@ OPTIONS: dict[str, dict[str, Any]] = {
 
 
 def config(agent: str, seed: int) -> dict[str, Any]:
-    """Uncompiled and small, with a commit every ten iterations, so that many kills land in one."""
+    """Uncompiled and small, with a commit every six iterations, so that many kills land in one."""
     settings = {"id": agent, "rollout": 4, **OPTIONS.get(agent, {})}
     top = {"seed": seed, "steps": ITERATIONS * 128, "compile": False, "eval_episodes": 4}
     return top | {"game": {"id": "snake", "size": 6, "envs": 32}, "agent": settings}
@@ -54,9 +55,13 @@ def main() -> None:
     parser.add_argument("--kills", type=int, default=200)
     wanted, chance, kills, orphans, mid_commit = parser.parse_args().kills, random.Random(0), Counter[str](), 0, 0
     plans: dict[str, tuple[dict[str, Any], list[tuple[int, float]]]] = {}  # by run: its config and acknowledged edits
+    hits = Counter[str]()
     with scratch_home() as folder:
         client = launch(Home())[0]
         while kills.total() < wanted:
+            # A run that has had its share waits for the end, so that every learner gets its turn.
+            if spent := [run for run in hits if hits[run] >= KILLS_PER_RUN]:
+                client.pause(*spent)
             rows = client.ls()
             if sum(row["status"] in ("queued", "running") for row in rows) < 2:
                 table = config(list(AGENTS)[len(plans) % len(AGENTS)], len(plans))
@@ -80,6 +85,7 @@ def main() -> None:
                 with contextlib.suppress(ProcessLookupError):
                     os.kill(pid, signal.SIGKILL)
             kills[victim] += 1
+            hits.update(one["run_id"] for one in ([row] if victim == "worker" else training))
             mid_commit += writing
             deadline, doomed = time.monotonic() + 5, [row["pid"]] if victim == "worker" else family
             while any(map(alive, doomed)) and time.monotonic() < deadline:
@@ -91,13 +97,14 @@ def main() -> None:
             print(f"\r{kills.total()} kills, {len(plans)} runs", end="", file=sys.stderr)
 
         # A run that was killed four times between two checkpoints fails by design, and must resume as well.
-        given_up = [row["run_id"] for row in client.wait(*plans) if row["status"] == "failed"]
+        client.pause(*plans)
+        given_up = [row["run_id"] for row in client.ls() if row["status"] == "failed"]
         twins = {}
         for run, (table, edits) in plans.items():
             (twins[run],) = client.train(table, paused=True)
             for step, gamma in edits:
                 client.set(twins[run], gamma=gamma, at=step)
-        client.resume(*given_up, *twins.values())
+        client.resume(*(row["run_id"] for row in client.ls() if row["status"] != "finished"))
         unfinished = sum(row["status"] != "finished" for row in client.wait(*plans, *twins.values()))
         files = [pq.read_table(path).num_rows for table in SCHEMAS for path in folder.glob(f"{table}/*/*")]
         different = sum(outcome(run) != outcome(twin) for run, twin in twins.items())

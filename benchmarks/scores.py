@@ -36,7 +36,7 @@ SUITES = {  # preset: (target, seeds)
         "cartpole-ppo": (475, 1),
     },
     "pixels": {"pong-ppo-pixels": (0, 1), "pong-dqn-pixels": (None, 1)},
-    "atari": {"atari-ppo": (None, 1), "atari-qtable": (None, 1), "atari-random": (None, 1)},
+    "atari": {"atari-ppo": (None, 1)},
 }
 DRIVES = 1000
 

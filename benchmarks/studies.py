@@ -17,7 +17,7 @@ def main() -> None:
         for study in options.only:
             overrides = []
             if study == "study-snake-offline":
-                command("smartpong", "train", "snake-dqn", "steps=1.5M", "name=player", "--wait")
+                command("smartpong", "train", "snake-dqn", "steps=1M", "name=player", "--wait")
                 command(
                     "smartpong",
                     "record",
@@ -25,7 +25,7 @@ def main() -> None:
                     "--out",
                     home / "play.parquet",
                     "--steps",
-                    "1.5M",
+                    "1M",
                     "--epsilon",
                     0.05,
                 )

@@ -67,7 +67,7 @@ class HostedGame(Game, Generic[C]):
         results = self.consoles.step(self.buttons(action.cpu()).numpy())
         self.frames, self.frame, self.steps = results.frames, self.perceive(results.frames), self.steps + 1
         step = self.accounts.book(self.judge(results), self.frame, view)
-        return tree_map_only(Tensor, lambda tensor: tensor.to(self.device), step)
+        return step if self.device.type == "cpu" else tree_map_only(Tensor, lambda tensor: tensor.to(self.device), step)
 
     def retire(self, finished: Tensor) -> None:
         self.filming = not finished[0] and self.steps < KEPT_PICTURES
