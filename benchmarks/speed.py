@@ -1,4 +1,4 @@
-"""Steps a second beside Stable-Baselines3, with the daemon writing and a dashboard attached."""
+"""Steps a second beside Stable-Baselines3, with the daemon writing and, for the replica, a dashboard attached."""
 
 from benchmarks import peers
 from benchmarks.common import BIN, Terminal, command, print_table, scratch_home, train
@@ -12,7 +12,7 @@ def main() -> None:
             dashboard.seconds_until("No runs yet")
             dashboard.seconds_until("following", "w")
             replica = train("pong-ppo")
-            emulator = train("atari-ppo", "steps=100k", "eval_episodes=1")
+        emulator = train("atari-ppo", "steps=150k", "eval_episodes=1")
     pairs = [
         ("`pong-ppo`, replica, from state", replica, "PPO on the emulator's RAM, 8 envs", peers.ppo_on_ram()),
         (

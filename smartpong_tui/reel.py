@@ -2,11 +2,9 @@
 
 import functools
 
-from smartpong.core.scene import Frame, Scene
+from smartpong.core.scene import LIVE_FRAMES, Frame, Scene
 from smartpong.protocol.wire import Message
 from smartpong_tui.picture import between
-
-LIVE_FRAMES = 90  # a run plays far faster than it can be watched, so the replay jumps ahead after this many
 
 parse = functools.lru_cache(8)(Scene.from_json)
 

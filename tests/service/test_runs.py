@@ -146,7 +146,7 @@ def test_history_is_reduced_and_includes_what_is_not_committed_yet(client):
     zoomed = client.request("history", run=run, names=["entropy"], width=10, span=[1000, 3000])["series"]["entropy"][0]
     assert zoomed == list(range(768, 3073, 256))
     replay = client.request("replay", run=run)
-    assert replay["step"] is None and len(replay["frames"]) == 300 and json.loads(replay["frames"][0][1])["boxes"]
+    assert replay["step"] is None and len(replay["frames"]) == 90 and json.loads(replay["frames"][0][1])["boxes"]
 
 
 def test_the_python_functions(client):

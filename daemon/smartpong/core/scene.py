@@ -9,6 +9,9 @@ if TYPE_CHECKING:
     import numpy as np
 
 
+LIVE_FRAMES = 90  # a run plays far faster than it can be watched, so live play jumps ahead after this many
+
+
 class Box(NamedTuple):
     x: float
     y: float

@@ -122,10 +122,10 @@ class Window:
             "truncated": truncated.bool().numpy(),
         }
 
-    def clip(self) -> list[Frame]:
+    def clip(self, wanted: int = CLIP_FRAMES) -> list[Frame]:
         """The latest steps of env 0."""
         (next_frame, rows), actions = self.reel, len(self.config.game.action_names)
-        for length in (CLIP_FRAMES, self.kept):
+        for length in (wanted, self.kept):
             latest = [row.tolist() for row in rows[-length:]]
             if frames := develop(latest, next_frame - len(latest), self.game, actions):
                 break

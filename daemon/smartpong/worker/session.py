@@ -13,6 +13,7 @@ from smartpong.config.run import build
 from smartpong.config.timeline import Edit, Timeline
 from smartpong.core.errors import SmartPongError
 from smartpong.core.home import Home
+from smartpong.core.scene import LIVE_FRAMES
 from smartpong.games.consoles import look_in
 from smartpong.protocol.wire import Message
 from smartpong.store import datasets
@@ -59,7 +60,7 @@ class Session:
         self.journal = Journal(home, job["run_id"], self.telemetry.committed)
         self.unlogged_seconds = 0.0
         self.began = time.monotonic() - self.progress.seconds
-        link.clip = self.trainer.window.clip
+        link.clip = lambda: self.trainer.window.clip(LIVE_FRAMES)
 
     def _note(self, text: str) -> None:
         print(text, flush=True)
