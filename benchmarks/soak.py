@@ -1,4 +1,4 @@
-"""Trains `pong-ppo` for ten times its length with 50 clients attached, and watches the memory."""
+"""Trains `pong-qtable` for ten times its length with 50 clients attached, and watches the memory."""
 
 import contextlib
 import statistics
@@ -33,7 +33,7 @@ def watch(run: str, done: threading.Event) -> list[float]:
 def main() -> None:
     done, memory = threading.Event(), {}
     with scratch_home(), launch(Home())[0] as client, ThreadPoolExecutor(CLIENTS) as pool:
-        (run,) = client.train("pong-ppo", paused=True)
+        (run,) = client.train("pong-qtable", paused=True)
         client.resume(run, steps=10 * client.show(run)["steps"])
         watchers = [pool.submit(watch, run, done) for _ in range(CLIENTS)]
 
