@@ -1,4 +1,5 @@
 import json
+import weakref
 
 import numpy as np
 import pyarrow.parquet as pq
@@ -45,6 +46,14 @@ def test_large_tensors_are_stored_in_chunks(home, monkeypatch):
     commit(home, [5])
     assert same_arrays(checkpoints.fetch(home, "run").state, STATE)
     assert read_table(home, "checkpoints")["name"].to_pylist().count("weights") == 3
+
+
+def test_saving_keeps_no_hold_on_the_tensors(home):
+    state = {"weights": np.ones(100)}
+    held = weakref.ref(state["weights"])
+    checkpoints.save(home, "run", Checkpoint(Progress(), state))
+    state.clear()
+    assert held() is None
 
 
 def test_the_marks_and_the_latest_two_are_kept_and_only_those_two_hold_bulk(home):

@@ -44,9 +44,10 @@ class Checkpoint:
 
 
 def _encode(run_id: str, step: int, arrays: Mapping[str, np.ndarray]) -> pa.Table:
+    """The data goes in as bytes: pyarrow never lets go of a memoryview, which would keep every checkpoint in memory."""
     rows = [
         {"run_id": run_id, "step": step, "name": name, "dtype": array.dtype.name, "shape": array.shape}
-        | {"chunk": chunk, "data": array.reshape(-1).view(np.uint8)[start : start + CHUNK_BYTES].data}
+        | {"chunk": chunk, "data": array.reshape(-1).view(np.uint8)[start : start + CHUNK_BYTES].tobytes()}
         for name, array in arrays.items()
         for chunk, start in enumerate(range(0, max(1, array.nbytes), CHUNK_BYTES))
     ]
