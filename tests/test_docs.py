@@ -43,4 +43,4 @@ def test_the_python_examples_run(client):
 def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\(([^)#]+)#?([^)]*)\)", page.read_text()):
         assert (page.parent / target).exists()
-        assert not anchor or f"# {anchor}\n" in (page.parent / target).read_text().lower()
+        assert not anchor or f"# {anchor.replace('-', ' ')}\n" in (page.parent / target).read_text().lower()
