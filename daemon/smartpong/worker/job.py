@@ -1,6 +1,5 @@
 """One job from start to end: the run's lock and log, and what became of it."""
 
-import ctypes
 import gc
 import os
 import sys
@@ -13,6 +12,7 @@ from smartpong.core.errors import DiskError, SmartPongError
 from smartpong.core.home import Home
 from smartpong.protocol.wire import Message
 from smartpong.worker.link import Link
+from smartpong.worker.memory import release_freed
 from smartpong.worker.session import Diverged, Session
 
 LOCK_SECONDS = 30
@@ -25,7 +25,7 @@ def perform(job: Message, link: Link) -> None:
     link.send("ended", outcome=outcome, error=error)
     gc.collect()
     torch.cuda.empty_cache()
-    ctypes.CDLL(None).malloc_trim(0)
+    release_freed()
 
 
 def _attempt(job: Message, link: Link) -> tuple[str, str | None]:

@@ -23,6 +23,7 @@ from smartpong.tensors.compiler import missing_tool
 from smartpong.training.evaluation import evaluate
 from smartpong.training.trainer import Trainer
 from smartpong.worker.link import Link
+from smartpong.worker.memory import release_freed
 from smartpong.worker.telemetry import Telemetry
 
 MARKS = 20
@@ -202,5 +203,6 @@ class Session:
         checkpoint = Checkpoint(copy.deepcopy(self.progress), *(snapshot or self._snapshot()))
         began = time.perf_counter()
         self.journal.commit(checkpoint)
+        release_freed()
         self.unlogged_seconds += time.perf_counter() - began
         self.committed_step = self.progress.step
