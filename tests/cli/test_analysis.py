@@ -3,13 +3,17 @@ import re
 import subprocess
 import sys
 
+import gymnasium
 import numpy as np
 import pandas
 import pytest
+import torch
 from PIL import Image
 
 import smartpong
-from tests.helpers import command, game_of, play, tiny
+from smartpong.training import portable
+from smartpong.training.policy import Policy
+from tests.helpers import command, game_of, play, tiny, trainer_of
 
 PLAIN_PLAYER = """
 import sys, ale_py, gymnasium, torch
@@ -45,6 +49,11 @@ def test_a_report_takes_seeds_together_and_keeps_names_as_text(client, tmp_path)
     assert page.count("&lt;b&gt;$x^$ &amp; co") == 4 and "<b>" not in page and not re.search('(src|href)="[^#]', page)
 
 
+def test_with_no_gain_over_random_play_nothing_counts_as_reaching_a_target(client):
+    smartpong.train(tiny("random", steps=2048))
+    assert re.search(r"(?s)No gain.* -\s+-\s+-\s*$", command("smartpong", "report").stdout)
+
+
 def test_curves_and_replays_are_exported(client, tmp_path):
     (run,) = smartpong.train(tiny(steps=2048))
     for name in ("curves.csv", "game.gif", "board", "board"):
@@ -77,3 +86,24 @@ def test_plain_torch_plays_an_exported_pong_policy_as_smartpong_does(client, tmp
         expected.append((0, 2, 3)[action])
         play(real, action)
     assert json.loads(said) == expected and len(set(expected)) > 1
+
+
+@pytest.mark.parametrize(
+    ("game", "options"),
+    [
+        ({"id": "CartPole-v1"}, {}),
+        ({"id": "FrozenLake-v1"}, {}),
+        ({"id": "ALE/Breakout-v5", "observation": "state", "max_steps": 20}, {"obs_type": "ram"}),
+        ({"id": "ALE/Breakout-v5", "max_steps": 20}, {"obs_type": "grayscale"}),
+    ],
+)
+def test_an_exported_policy_takes_the_observations_of_other_gymnasium_games(game, options, tmp_path):
+    trainer = trainer_of(tiny({"id": "a2c", "hidden": [8]}, game | {"envs": 1}))
+    trainer.loop.close()
+    portable.export(trainer.config, trainer.snapshot()[0], tmp_path / "policy.pt2")
+    exported, env = torch.export.load(tmp_path / "policy.pt2").module(), gymnasium.make(game["id"], **options)
+    observation, policy = env.reset(seed=0)[0], Policy(trainer.config, trainer.snapshot()[0])
+    for _ in range(5):
+        action = int(exported(torch.as_tensor(observation)))
+        assert action in env.action_space if trainer.config.game.stack else action == policy(observation)
+        observation = env.step(action)[0]

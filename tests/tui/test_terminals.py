@@ -8,6 +8,7 @@ import socket
 import subprocess
 from pathlib import Path
 
+import pandas
 import psutil
 import pytest
 
@@ -61,12 +62,18 @@ def test_training_outlives_a_lost_terminal_and_the_history_is_there_again(client
     assert client.show(run)["status"] == "running"
 
 
-def test_a_person_plays_snake_and_classic_against_an_agent(client, terminal):
-    terminal.open("smartpong play --game snake size=6")
+def test_a_person_plays_snake_and_classic_against_an_agent(client, terminal, tmp_path):
+    pid = terminal.open(f"smartpong play --game snake size=6 --record {tmp_path / 'mine.parquet'}")
     terminal.shows("Arrows or WASD")
     terminal.tmux("send-keys", "Up")
     terminal.shows("Game over, score")
+    terminal.tmux("send-keys", "q")
+    until(lambda: gone(pid))
     terminal.tmux("kill-server")
+    assert pandas.read_parquet(tmp_path / "mine.parquet").action.tolist() == [0] * 4  # up, into the wall
+    game = {"id": "snake", "size": 6, "actions": 4, "envs": 2}
+    (pupil,) = client.train(tiny("qtable", game, steps=64, dataset=str(tmp_path / "mine.parquet")))
+    assert client.wait(pupil)[0]["status"] == "finished"
 
     (run,) = client.train(tiny("qtable", {"id": "classic", "envs": 256, "ball_speed": 10}, steps=300_000))
     client.wait(run)

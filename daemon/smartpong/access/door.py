@@ -91,7 +91,7 @@ class Door:
         if self.archive is None:
             self.archive = Archive(self.home)
             # A daemon on another host that shares the home may really be running them.
-            if all(address == self.home.address for address in self.home.daemon.glob("*.json")):
+            if not self.home.other_hosts():
                 self.archive.mark_interrupted()
         return self.archive
 

@@ -52,11 +52,7 @@ def launch(home: Home, request: Message | None = None, **options: Any) -> tuple[
             said = json.loads(daemon.stdout.read() or "{}")
         if daemon.returncode == 0:
             raise NoDaemon("The daemon has done its work and stopped.")
-        if (
-            not said.get("in_use")
-            or time.monotonic() > deadline
-            or len(list(home.daemon.glob("*.json"))) > home.address.exists()
-        ):
+        if not said.get("in_use") or time.monotonic() > deadline or home.other_hosts():
             raise SmartPongError(said.get("error", f"The daemon did not start. See {home.daemon_log}."))
 
 

@@ -7,7 +7,7 @@ from torch import Tensor
 from smartpong.agents.choice import entropy_of, pick, sample
 from smartpong.agents.neural import POLICY_SCALE, Batch, Metrics, MinibatchAgent
 from smartpong.agents.returns import explained_variance, mean_of, standardise
-from smartpong.config.agents import A2CConfig
+from smartpong.config.agents.policy import A2CConfig
 from smartpong.core.agent import Decision, Rollout
 
 C = TypeVar("C", bound=A2CConfig)

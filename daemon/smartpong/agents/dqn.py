@@ -8,7 +8,7 @@ from smartpong.agents.choice import explore, greedy, pick, sample
 from smartpong.agents.neural import Batch, Metrics, NeuralAgent
 from smartpong.agents.replay import ReplayMemory
 from smartpong.agents.returns import mean_of
-from smartpong.config.agents import DQNConfig
+from smartpong.config.agents.value import DQNConfig
 from smartpong.core.agent import Decision, Rollout, Setup
 
 

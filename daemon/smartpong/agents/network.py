@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional, init
 
-from smartpong.config.agents import NeuralConfig
+from smartpong.config.agents.neural import NeuralConfig
 from smartpong.core.agent import Setup
 
 ACTIVATIONS = {"relu": torch.relu, "leaky-relu": functional.leaky_relu, "tanh": torch.tanh}

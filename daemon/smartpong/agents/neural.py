@@ -9,7 +9,7 @@ from torch import Tensor
 from smartpong.agents.network import Network
 from smartpong.agents.optimizer import Optimizer
 from smartpong.agents.returns import lambda_returns
-from smartpong.config.agents import MinibatchConfig, NeuralConfig
+from smartpong.config.agents.neural import MinibatchConfig, NeuralConfig
 from smartpong.core.agent import Agent, Rollout, Setup
 
 C = TypeVar("C", bound=NeuralConfig)

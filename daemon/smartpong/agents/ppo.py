@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from smartpong.agents.a2c import A2C
-from smartpong.config.agents import PPOConfig
+from smartpong.config.agents.policy import PPOConfig
 
 
 class PPO(A2C[PPOConfig]):

@@ -5,7 +5,7 @@ from torch import Tensor
 
 from smartpong.agents.choice import explore, sample
 from smartpong.agents.returns import mean_of
-from smartpong.config.agents import QTableConfig
+from smartpong.config.agents.value import QTableConfig
 from smartpong.core.agent import Agent, Decision, Rollout, Setup
 
 FIXED_POINT = 2.0**24

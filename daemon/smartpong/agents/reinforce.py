@@ -6,7 +6,7 @@ from torch import Tensor
 from smartpong.agents.choice import entropy_of, pick, sample
 from smartpong.agents.neural import POLICY_SCALE, Batch, Metrics, NeuralAgent
 from smartpong.agents.returns import lambda_returns, mean_of, standardise
-from smartpong.config.agents import ReinforceConfig
+from smartpong.config.agents.policy import ReinforceConfig
 from smartpong.core.agent import Decision, Rollout, Setup
 
 

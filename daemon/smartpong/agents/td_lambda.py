@@ -8,7 +8,7 @@ from torch import Tensor
 from smartpong.agents.choice import explore, pick, sample
 from smartpong.agents.neural import Batch, Metrics, MinibatchAgent
 from smartpong.agents.returns import explained_variance, mean_of
-from smartpong.config.agents import TDLambdaConfig
+from smartpong.config.agents.value import TDLambdaConfig
 from smartpong.core.agent import Decision, Rollout
 
 

@@ -49,12 +49,14 @@ class Comparison:
     game: str
     entries: list[Entry]
     baseline: float | None
-    target: float
+    target: float | None  # None if nothing did better than random play
     rows: list[tuple[str, ...]]
 
     @property
     def caption(self) -> str:
         baseline = "was not measured" if self.baseline is None else f"scores {self.baseline:.2f}"
+        if self.target is None:
+            return f"{self.game}: random play {baseline}. No gain gives a target; set one with --target."
         return f"{self.game}: random play {baseline}. The target is {self.target:.3g} in training play."
 
 
@@ -97,9 +99,9 @@ def _entries(archive: Archive, runs: Sequence[Run]) -> list[Entry]:
     return sorted(entries, key=lambda entry: -entry.scores.mean())
 
 
-def _row(archive: Archive, entry: Entry, target: float) -> tuple[str, ...]:
+def _row(archive: Archive, entry: Entry, target: float | None) -> tuple[str, ...]:
     interval = entry.interval()
-    reached = [found for run in entry.runs if (found := first_reaching(archive, run, target))]
+    reached = [found for run in entry.runs if target is not None and (found := first_reaching(archive, run, target))]
     # A seed that never got there counts as the slowest.
     steps, seconds = np.median(reached + [(np.inf, np.inf)] * (len(entry.runs) - len(reached)), 0)
     return (
@@ -107,7 +109,7 @@ def _row(archive: Archive, entry: Entry, target: float) -> tuple[str, ...]:
         str(len(entry.runs)),
         f"{entry.scores.mean():.2f}",
         f"{interval[0]:.2f} to {interval[1]:.2f}" if interval else "-",
-        f"{len(reached)} of {len(entry.runs)}",
+        "-" if target is None else f"{len(reached)} of {len(entry.runs)}",
         *((compact(steps), duration(seconds)) if np.isfinite(steps) else ("-", "-")),
     )
 
@@ -130,7 +132,7 @@ def compare(archive: Archive, runs: Sequence[Run], target: float | None = None) 
         entries, scores = _entries(archive, members), [run.score or 0 for run in randoms if _arena(run) == arena]
         scores = scores or [level for level, label in members[0].settings.game.levels if label == "random"]
         baseline = float(np.mean(scores)) if scores else None
-        floor = baseline or 0
-        goal = floor + TARGET_SHARE * (entries[0].scores.mean() - floor) if target is None else target
+        floor, best = baseline or 0, entries[0].scores.mean()
+        goal = floor + TARGET_SHARE * (best - floor) if target is None and best > floor else target
         comparisons.append(Comparison(arena, entries, baseline, goal, [_row(archive, one, goal) for one in entries]))
     return comparisons

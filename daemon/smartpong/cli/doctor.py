@@ -78,7 +78,7 @@ def _socket(home: Home) -> Iterator[Finding]:
         return
     if client:
         yield "ok", "socket", f"The daemon answers: pid {client.greeting['pid']}, version {client.greeting['version']}."
-    elif hosts := [path.stem for path in home.daemon.glob("*.json") if path != home.address]:
+    elif hosts := home.other_hosts():
         yield "note", "socket", f"This home's daemon was last started on {hosts[0]}. Try `smartpong --host {hosts[0]}`."
     else:
         yield "note", "socket", "No daemon is running. `smartpong-daemon start` starts one."

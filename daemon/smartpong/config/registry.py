@@ -2,7 +2,7 @@
 
 import re
 
-from smartpong.config import agents
+from smartpong.config.agents import AgentConfig, RandomConfig, policy, value
 from smartpong.config.games import GameConfig, car, classic, hosted, pong, snake
 from smartpong.core.errors import SmartPongError, unknown
 
@@ -13,21 +13,21 @@ GAMES: dict[str, type[GameConfig]] = {
     "car": car.CarConfig,
     "ALE/Pong-v5": pong.EmulatedPongConfig,
 }
-AGENTS: dict[str, type[agents.AgentConfig]] = {
-    "ppo": agents.PPOConfig,
-    "a2c": agents.A2CConfig,
-    "reinforce": agents.ReinforceConfig,
-    "dqn": agents.DQNConfig,
-    "td-lambda": agents.TDLambdaConfig,
-    "qtable": agents.QTableConfig,
-    "random": agents.RandomConfig,
+AGENTS: dict[str, type[AgentConfig]] = {
+    "ppo": policy.PPOConfig,
+    "a2c": policy.A2CConfig,
+    "reinforce": policy.ReinforceConfig,
+    "dqn": value.DQNConfig,
+    "td-lambda": value.TDLambdaConfig,
+    "qtable": value.QTableConfig,
+    "random": RandomConfig,
 }
 
 
 EXAMPLES = ("CartPole-v1", "ALE/Breakout-v5")
 
 
-def find_agent(given: object) -> tuple[str, type[agents.AgentConfig]]:
+def find_agent(given: object) -> tuple[str, type[AgentConfig]]:
     """The id as it is registered, and its model. Letter case does not matter."""
     name = str(given).strip().lower()
     if name not in AGENTS:

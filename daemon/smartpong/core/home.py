@@ -20,6 +20,10 @@ class Home:
         self.index = self.daemon / "index"  # a cache of the runs table
         self.address = self.daemon / f"{socket.gethostname()}.json"  # per host, since a home may be on NFS
 
+    def other_hosts(self) -> list[str]:
+        """Those whose daemon has this home, or had it and did not stop cleanly."""
+        return [path.stem for path in self.daemon.glob("*.json") if path != self.address]
+
     def folder(self, kind: str, run_id: str) -> Path:
         """A run's folder in a table, or in `work`: its log, its lock and what was set aside."""
         return self.path / kind / run_id

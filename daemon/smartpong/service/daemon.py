@@ -46,7 +46,7 @@ def owning(home: Home) -> Iterator[Books]:
     try:
         lock = FileLock(home.daemon_lock).acquire(timeout=0.2)
     except Timeout:
-        hosts = [path.stem for path in home.daemon.glob("*.json") if path != home.address]
+        hosts = home.other_hosts()
         where = (
             f"on {hosts[0]}. Use it there, or set another SMARTPONG_HOME" if hosts else "here. Try again in a moment"
         )

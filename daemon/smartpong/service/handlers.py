@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import hashlib
 import json
 import logging
 import os
@@ -16,6 +15,7 @@ import psutil
 from smartpong.config import sweeps
 from smartpong.config.edits import named_game
 from smartpong.config.registry import runs_user_code
+from smartpong.config.run import RunConfig
 from smartpong.core.errors import SmartPongError, unknown
 from smartpong.core.scene import Frame
 from smartpong.core.status import ACTIVE, Status
@@ -96,19 +96,25 @@ class Handlers:
         resolved = await asyncio.to_thread(self.placement.prepare, configs, overrides, folder, gpus)
         self.supervisor.named |= {(config.game.id, folder) for config in resolved}
         self._check_room(len(resolved))
-        known = {json.loads(run.request).get("once") for run in self.books.runs.values()} if once else set()
-        group, copies, ids = new_id() if len(resolved) > 1 else None, Counter[str](), []
-        for config in resolved:
-            digest = hashlib.sha256(config.model_dump_json().encode()).hexdigest()[:16]
-            copies[digest] += 1
-            request = {"folder": folder, "gpus": gpus, "once": f"{digest}-{copies[digest]}" if once else None}
-            if request["once"] not in known - {None}:
-                on_gpu, status = bool(self.placement.choices(config, gpus)), Status.PAUSED if paused else Status.QUEUED
-                run = new_run(config, request, on_gpu, group=group, status=status)
-                self.books.note(run, "create")
-                self.books.add(run)
-                ids.append(run.run_id)
+        request = {"folder": folder, "gpus": gpus, "once": once}
+        group, status, ids = new_id() if len(resolved) > 1 else None, Status.PAUSED if paused else Status.QUEUED, []
+        for config in self._not_yet_queued(resolved) if once else resolved:
+            run = new_run(config, request, bool(self.placement.choices(config, gpus)), group=group, status=status)
+            self.books.note(run, "create")
+            self.books.add(run)
+            ids.append(run.run_id)
         return {"runs": ids}
+
+    def _not_yet_queued(self, configs: list[RunConfig]) -> list[RunConfig]:
+        """Those that no request with `once` has queued. Stored configs are read anew, with today's parameters."""
+        known, fresh = Counter[str](), []
+        for run in self.books.runs.values():
+            with contextlib.suppress(SmartPongError):
+                known.update([run.settings.model_dump_json()] if json.loads(run.request).get("once") else [])
+        for config in configs:
+            known[text := config.model_dump_json()] -= 1
+            fresh += [config] * (known[text] < 0)
+        return fresh
 
     async def on_sweep(self, file: str, overrides: dict[str, Any], folder: str, gpus: str | None) -> Message:
         def prepare() -> tuple[Sweeper, set[str]]:

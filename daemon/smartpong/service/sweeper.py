@@ -44,6 +44,7 @@ class Sweeper:
         self.held: bool = record.get("held", False)
         self.done: bool = record.get("done", False)
         self.winner: str | None = record.get("winner")
+        self.crowned: Run | None = None
         self.points = [] if self.done else list(self.sweep.points())
         self.search: Search | None = None
         if self.sweep.space.search and not self.done:
@@ -132,16 +133,17 @@ class Sweeper:
                     self.books.note(run, "stop", "Pruned: it lagged behind the sweep's other trials.")
         for run in runs if trial.pruned else ():
             self.supervisor.dismiss(run)
-        # A run that the user or a full disk has paused may yet go on. One that diverged is a result.
-        waiting = (
-            run.status in ACTIVE or (run.status == Status.PAUSED and "diverged" not in (run.error or ""))
-            for run in runs
-        )
-        if not any(waiting) and not self.held:
+        if not any(map(self._may_go_on, runs)) and not self.held:
             trial.ended = True
             self._crown()
             if self.search:
                 self.search.tell(number, self._score(trial), trial.pruned)
+
+    def _may_go_on(self, run: Run) -> bool:
+        """A run that the user or a full disk has paused may. One that diverged is a result."""
+        if run.status != Status.PAUSED:
+            return run.status in ACTIVE
+        return [event.kind for event in self.books.events(run)[-1:]] != ["rollback"]
 
     def _score(self, trial: Trial) -> float | None:
         """The mean, if every seed has finished."""
@@ -153,7 +155,9 @@ class Sweeper:
         scored = [(score, trial) for trial in self.trials if (score := self._score(trial)) is not None]
         if scored:
             best = self._runs(max(scored, key=lambda pair: pair[0])[1])[0]
-            self.winner = str(sweeps.save_winner(self.books.home, self.group, written(best.settings)))
+            if best is not self.crowned:
+                self.winner = str(sweeps.save_winner(self.books.home, self.group, written(best.settings)))
+                self.crowned = best
         self.save()
 
     def _conclude(self) -> None:

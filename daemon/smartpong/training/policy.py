@@ -32,8 +32,8 @@ class Policy:
     def _features(self, observation: torch.Tensor) -> torch.Tensor:
         return network_input(self.game, observation) if isinstance(self.game, GymnasiumConfig) else observation
 
-    def batch(self, observation: torch.Tensor) -> torch.Tensor:
-        """From one of Gymnasium's observations, or a batch of them, to a batch as the agent stores them."""
+    def stored(self, observation: torch.Tensor) -> torch.Tensor:
+        """One of Gymnasium's observations, or a batch of them, as the agent stores them."""
         batch = observation.float()
         if self.facts and self.kind == "index":
             batch = batch[..., None] - self.facts.first_index
@@ -46,18 +46,20 @@ class Policy:
                 "Flatten a tuple or dict with gymnasium.spaces.flatten. "
                 "For Atari's own RAM or screen, use `smartpong export RUN policy.pt2`."
             )
-        self.single = batch.shape == self.shape
-        return batch.reshape(-1, *self.shape)
+        return batch
 
-    def _decide(self, observation: npt.ArrayLike) -> Decision:
-        batch = self.batch(torch.tensor(np.ascontiguousarray(observation)).view(np.shape(observation)))
-        return self.agent.exploit(batch, torch.rand(len(batch)))
+    def _decide(self, observation: npt.ArrayLike) -> tuple[Decision, bool]:
+        """Also says whether it was one observation."""
+        stored = self.stored(torch.tensor(np.ascontiguousarray(observation)).view(np.shape(observation)))
+        batch = stored.reshape(-1, *self.shape)
+        return self.agent.exploit(batch, torch.rand(len(batch))), stored.shape == self.shape
 
     def __call__(self, observation: npt.ArrayLike) -> int | np.ndarray:
-        action = self._decide(observation).action + self.first_action
-        return int(action) if self.single else action.numpy()
+        decision, single = self._decide(observation)
+        action = decision.action + self.first_action
+        return int(action) if single else action.numpy()
 
     def outputs(self, observation: npt.ArrayLike) -> np.ndarray:
         """Each action's probability or Q value."""
-        outputs = self._decide(observation).outputs.T.numpy()
-        return outputs[0] if self.single else outputs
+        decision, single = self._decide(observation)
+        return (decision.outputs[:, 0] if single else decision.outputs.T).numpy()

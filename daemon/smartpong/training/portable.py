@@ -52,7 +52,7 @@ class Portable(nn.Module):
         elif game.stack:
             seen = self._stack(functional.interpolate(seen[None].float(), game.shape[1:], mode="area")[0])
         else:
-            seen = self.policy.batch(observation)
+            seen = self.policy.stored(observation)[None]
         action = self.policy.agent.exploit(seen, torch.zeros(1)).action + self.policy.first_action
         if isinstance(game, AnyPongConfig):
             action = self.chosen.copy_(pong_view.console_action(action, game))

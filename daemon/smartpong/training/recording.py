@@ -16,6 +16,7 @@ from smartpong.tensors.hardware import make_repeatable
 from smartpong.tensors.noise import mix
 from smartpong.training.assembly import Arrays
 from smartpong.training.evaluation import CPU, load_agent
+from smartpong.training.window import TALLIES, tally
 
 STEPS_PER_ENV, MAX_ENVS, MAX_HOSTED_ENVS = 2000, 1024, 16
 
@@ -51,7 +52,7 @@ def record_play(
     envs = min(MAX_ENVS if settings.on_device else MAX_HOSTED_ENVS, -(-steps // STEPS_PER_ENV))
     settings = settings.model_copy(update={"envs": envs})
     game, tape = make_game(settings, mix(seed, "recording"), CPU, Compiler(False)), Tape()
-    observation, generator, tally = game.observe(), torch.Generator().manual_seed(mix(seed)), torch.zeros(3)
+    observation, generator, sums = game.observe(), torch.Generator().manual_seed(mix(seed)), torch.zeros(TALLIES)
     agent = load_agent(config.model_copy(update={"game": settings}), observation, game.features, arrays)
     for _ in range(-(-steps // envs)):
         noise = torch.rand(3 + game.draws, envs, generator=generator)
@@ -59,11 +60,10 @@ def record_play(
         action = torch.where(noise[1] < epsilon, random, agent.exploit(observation, noise[2]).action)
         step = game.step(action, noise[3:])
         tape.add(observation, action, step)
-        observation, points = step.observation, step.ledger.points
-        tally += torch.stack([points.clamp(min=0).sum(), -points.clamp(max=0).sum(), step.ended.sum()])
+        observation, sums = step.observation, sums + torch.stack(tally(step.ledger.points, step.ended))
         done(envs)
     game.close()
-    return tape.columns(), game.estimate(*tally.tolist())
+    return tape.columns(), game.estimate(*sums.tolist())
 
 
 class Playback(Game):

@@ -47,10 +47,15 @@ def develop(footage: Sequence[Sequence[float]], first: int, game: Game, actions:
     ]
 
 
+def tally(points: Tensor, ended: Tensor) -> list[Tensor]:
+    """Points won, points lost and episodes ended: what `Game.estimate` takes."""
+    return [points.clamp(min=0).sum(), -points.clamp(max=0).sum(), ended.sum()]
+
+
 def record(steps: Sequence[Step], ended: Tensor, footage: Tensor, metrics: Mapping[str, Tensor]) -> Record:
     points = torch.stack([step.ledger.points for step in steps])
     ledger = torch.stack([column for step in steps for column in step.ledger[1:]]).unflatten(0, (len(steps), -1))
-    numbers = torch.stack([points.clamp(min=0).sum(), -points.clamp(max=0).sum(), ended.sum(), *metrics.values()])
+    numbers = torch.stack([*tally(points, ended), *metrics.values()])
     return Record(ended, ledger, footage, numbers, tuple(metrics))
 
 
@@ -99,8 +104,8 @@ class Window:
         """From the latest play. All envs start in step, so a shorter look would see only wins, then only losses."""
         rows, memory = self.config.agent.rollout, max(ESTIMATE_ROWS, ESTIMATE_STEPS / self.config.game.envs)
         *sums, seen = self.tally.tolist()
-        for tally in tallies:
-            sums = [old * math.exp(-rows / memory) + new for old, new in zip(sums, tally, strict=True)]
+        for latest in tallies:
+            sums = [old * math.exp(-rows / memory) + new for old, new in zip(sums, latest, strict=True)]
         seen += rows * len(tallies)
         self.tally.copy_(torch.tensor([*sums, seen], dtype=torch.float64))
         return self.game.estimate(*sums) if seen >= ESTIMATE_ROWS else None

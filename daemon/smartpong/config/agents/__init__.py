@@ -1,0 +1,58 @@
+"""The learners' parameters. A parameter that several share is declared once, and each gives it its own default."""
+
+from typing import Annotated, ClassVar
+
+from smartpong.config.base import Count, Model, Param
+from smartpong.config.games import GameConfig
+from smartpong.config.schedules import Scheduled
+
+Rollout = Annotated[
+    Count, Param("Steps that each env plays between updates. More gives longer returns, less often.", 1, 4096, (4, 128))
+]
+Gamma = Annotated[
+    Scheduled,
+    Param(
+        "The discount. More makes the agent care about later rewards, and makes learning noisier.",
+        *(0, 1, (0.9, 0.999)),
+        open_high=True,
+        live=True,
+    ),
+]
+Rate = Annotated[
+    Scheduled,
+    Param("The learning rate. More learns faster, until it unsettles. 0 freezes.", 0, 1, (1e-4, 0.1), live=True),
+]
+
+
+class AgentConfig(Model):
+    implementation: ClassVar[str]  # "module:Class", built with (config, setup)
+    summary: ClassVar[str]
+    outputs: ClassVar[str] = "probability"  # what a replay shows for each action
+
+    id: str
+    rollout: Rollout = 16
+
+    @property
+    def learns_off_policy(self) -> bool:
+        """Whether it can learn from play that is not its own."""
+        return False
+
+    def check(self, game: GameConfig) -> None:
+        """Refuses a game that this learner cannot play as configured."""
+
+    def layout(self, game: GameConfig) -> object:
+        """What must be equal for a checkpoint to load."""
+        return game.action_names
+
+    def memory_bytes(self, game: GameConfig) -> int:
+        """A low estimate of the memory that training needs."""
+        return (
+            game.envs * self.rollout * (2 * max(1, game.stack) * game.stored_bytes + 8 * len(game.action_names) + 100)
+        )
+
+
+class RandomConfig(AgentConfig):
+    implementation = "smartpong.agents.random:Random"
+    summary = "Presses buttons at random: the baseline."
+
+    id: str = "random"
