@@ -1,3 +1,6 @@
+"""What the benchmarks share."""
+
+import argparse
 import contextlib
 import fcntl
 import json
@@ -11,13 +14,37 @@ import tempfile
 import termios
 import threading
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import psutil
 
+from smartpong.config.run import RunConfig
+from smartpong.service import gpus
+from smartpong.service.placement import Placement
+
 BIN = Path(sys.executable).parent
+CORES = len(os.sched_getaffinity(0))
+HAS_GPU = bool(gpus.visible(os.environ.get("CUDA_VISIBLE_DEVICES")))
+
+
+def choose(description: str | None, parts: Collection[str]) -> list[str]:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
+    return parser.parse_args().only
+
+
+def timed(work: Callable[[], object]) -> float:
+    began = time.perf_counter()
+    work()
+    return time.perf_counter() - began
+
+
+def preset(name: str, **overrides: object) -> RunConfig:
+    """As the daemon would run it here."""
+    return Placement().prepare([name], overrides, ".", os.environ.get("CUDA_VISIBLE_DEVICES"))[0]
 
 
 def command(*words: object) -> str:
@@ -37,13 +64,15 @@ def train(config: str, *overrides: str) -> dict[str, Any]:
 
 
 @contextlib.contextmanager
-def scratch_home() -> Iterator[Path]:
-    with tempfile.TemporaryDirectory() as folder:
-        os.environ["SMARTPONG_HOME"] = folder
-        try:
-            yield Path(folder)
-        finally:
-            command("smartpong-daemon", "stop")
+def scratch_home(cold: bool = False) -> Iterator[Path]:
+    """`cold` also gives it an empty compile cache. torch keeps its precompiled headers in the temp folder."""
+    with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryDirectory() as cache:
+        empty = {"TORCHINDUCTOR_CACHE_DIR": cache, "TMPDIR": cache} if cold else {}
+        with mock.patch.dict(os.environ, empty, SMARTPONG_HOME=folder):
+            try:
+                yield Path(folder)
+            finally:
+                command("smartpong-daemon", "stop")
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

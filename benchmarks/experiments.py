@@ -1,14 +1,13 @@
 """What sweeps, reports and a large home cost, and how well offline learning does."""
 
-import argparse
 import dataclasses
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 import pyarrow.parquet as pq
 
-from benchmarks.common import BIN, Terminal, command, print_table, scratch_home, smartpong, train
+from benchmarks.common import BIN, Terminal, choose, command, print_table, scratch_home, smartpong, timed, train
 from benchmarks.dashboard import fill, start
 from smartpong.core.home import Home
 from smartpong.store.archive import Archive
@@ -22,12 +21,6 @@ search.lr = { low = 1e-4, high = 3e-2, log = true, end = 0 }
 """
 MANY = 10_000
 Rows = Iterator[tuple[str, str, str]]
-
-
-def timed(work: Callable[[], object]) -> float:
-    began = time.perf_counter()
-    work()
-    return time.perf_counter() - began
 
 
 def sweep(home: Path) -> Rows:
@@ -86,11 +79,10 @@ def offline(home: Path) -> Rows:
 
 def main() -> None:
     parts = {part.__name__: part for part in (sweep, large, offline)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
+    chosen = choose(__doc__, parts)
 
     def rows() -> Rows:
-        for name in parser.parse_args().only:
+        for name in chosen:
             with scratch_home() as home:
                 yield from parts[name](home)
 

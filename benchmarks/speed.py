@@ -1,42 +1,20 @@
-"""Steps a second beside Stable-Baselines3, with the daemon writing and, for the replica, a dashboard attached."""
+"""Times every learner on every game, what a user waits for, and the peers. It takes a GPU if there is one."""
 
-from benchmarks import peers
-from benchmarks.common import BIN, Terminal, command, print_table, scratch_home, train
-from smartpong.config.run import build
+import functools
+import os
+import sys
 
+from benchmarks import grid, peers, scores, split, waits
+from benchmarks.common import choose
+from smartpong.service.workers import KEEP_MEMORY
 
-def main() -> None:
-    with scratch_home():
-        command("smartpong-daemon", "start", "--idle")
-        with Terminal(BIN / "smartpong") as dashboard:
-            dashboard.seconds_until("No runs yet")
-            dashboard.seconds_until("following", "w")
-            replica = train("pong-ppo")
-        emulator = train("atari-ppo", "steps=150k", "eval_episodes=1")
-    pairs = [
-        ("`pong-ppo`, replica, from state", replica, "PPO on the emulator's RAM, 8 envs", peers.ppo_on_ram()),
-        (
-            "`atari-ppo`, real emulator",
-            emulator,
-            "PPO, same picture, network, batch and epochs",
-            peers.ppo_like(build(emulator["config"])),
-        ),
-    ]
-    print_table(
-        ("SmartPong", "Device", "Steps/s", "Stable-Baselines3", "Steps/s", "Ratio"),
-        (
-            (
-                name,
-                run["device"],
-                f"{run['steps_per_s']:,.0f}",
-                peer,
-                f"{theirs:,.0f}",
-                f"{run['steps_per_s'] / theirs:.1f}",
-            )
-            for name, run, peer, theirs in pairs
-        ),
-    )
-
+TIMINGS = (peers.peers, grid.grid, split.split, split.replica, waits.start, waits.commands, waits.overhead)
+PARTS = {part.__name__: part for part in (*TIMINGS, scores.sprint)} | {
+    suite: functools.partial(scores.table, suite) for suite in ("pong", "games", "pixels")
+}
 
 if __name__ == "__main__":
-    main()
+    if not KEEP_MEMORY.items() <= os.environ.items():  # so that peers and bare loops allocate as a worker does
+        os.execve(sys.executable, sys.orig_argv, os.environ | KEEP_MEMORY)
+    for name in choose(__doc__, PARTS):
+        PARTS[name]()

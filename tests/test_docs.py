@@ -1,13 +1,20 @@
 """The docs' configs and Python examples work."""
 
+import os
 import re
+import shutil
+import signal
+import subprocess
 from pathlib import Path
 
 import pytest
+from typer.main import get_command
 
+from smartpong.cli import daemon, main
 from smartpong.config import sweeps
 from smartpong.config.games.car import parse_map
 from smartpong.service.placement import Placement
+from tests.helpers import BIN, command, listed, until
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -39,8 +46,49 @@ def test_the_python_examples_run(client):
     assert found["observation"].shape == (16,) and len(found["pandas"].read_parquet(found["episodes"])) > 0
 
 
+def test_a_game_and_a_learner_are_added_as_the_docs_say(home, tmp_path, monkeypatch):
+    shutil.copytree(ROOT / "daemon", tmp_path / "daemon")
+    for text in blocks("extending.md", "python"):
+        (tmp_path / text.split()[1]).write_text(text)
+    heading, *lines = blocks("extending.md", "diff")[0].splitlines()
+    registry = tmp_path / heading.split()[1]
+    for context, added in zip(lines[::2], lines[1::2], strict=True):
+        assert context[1:] in registry.read_text()
+        registry.write_text(registry.read_text().replace(context[1:], f"{context[1:]}\n{added[1:]}"))
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "daemon"))
+    line = blocks("extending.md", "sh")[0].splitlines()[1]
+    command(*line.split(), "compile=false", "device=cpu")
+    assert listed()[0]["score"] == 1
+    assert "## Game catch" in command("smartpong", "params", "--markdown").stdout
+
+
+def test_the_slurm_script_checkpoints_at_its_signal_and_goes_on_when_it_is_submitted_again(tmp_path, monkeypatch):
+    (tmp_path / "slow.toml").write_text('extends = "snake-dqn"\ncompile = false\nsteps = 99_000\npace = 9000')
+    script = blocks("install.md", "bash")[0].replace("pong-ppo pong-dqn", "slow.toml")
+    job = {"cwd": tmp_path, "env": os.environ | {"SLURM_SUBMIT_DIR": str(tmp_path), "PATH": f"{BIN}:/usr/bin:/bin"}}
+    monkeypatch.setenv("SMARTPONG_HOME", str(tmp_path / "runs"))
+    with subprocess.Popen(["bash", "-c", script], **job) as first:
+        until(lambda: any(run["step"] for run in listed()))
+        first.send_signal(signal.SIGTERM)
+    (run,) = listed()
+    assert first.returncode == 0 and run["status"] == "interrupted" and run["step"]
+    command("smartpong", "set", run["run_id"], "pace=0")
+    subprocess.run(["bash", "-c", script], check=True, **job)
+    assert [run["status"] for run in listed()] == ["finished"]
+
+
+def test_every_command_and_option_in_the_docs_exists():
+    groups = {"smartpong": get_command(main.app), "smartpong-daemon": get_command(daemon.app)}
+    text, seen = "\n".join(page.read_text() for page in PAGES), 0
+    for program, name, rest in re.findall(r"(?:^|[`(]|exec |/)(smartpong(?:-daemon)?) ([a-z]+)([^`#\n]*)", text, re.M):
+        options = {option for parameter in groups[program].commands[name].params for option in parameter.opts}
+        assert set(re.findall(r"--[a-z-]+", rest)) <= options
+        seen += 1
+    assert seen > 50
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    for target, anchor in re.findall(r"\]\(([^)#]+)#?([^)]*)\)", page.read_text()):
+    for target, anchor in re.findall(r"\]\((?!https:)([^)#]+)#?([^)]*)\)", page.read_text()):
         assert (page.parent / target).exists()
         assert not anchor or f"# {anchor.replace('-', ' ')}\n" in (page.parent / target).read_text().lower()

@@ -11,7 +11,9 @@ from tests.toys import RecallConfig
 DQN = {"id": "dqn", "batch": 128, "updates": 2, "warmup": 0, "target_every": 10, "lr": 0.005}
 LEARNERS = [
     {"id": "ppo", "minibatches": 2},
+    {"id": "ppo", "minibatches": 2, "keep": 0.25, "optimizer": "muon"},
     {"id": "a2c"},
+    {"id": "a2c", "network": "cnn", "conv": [[8, 3, 1]], "optimizer": "muon"},
     {"id": "a2c", "network": "cnn", "conv": [[8, 3, 1], [8, 2, 2]], "layer_norm": True},
     {"id": "reinforce", "rollout": 8, "lr": 0.01},
     {"id": "reinforce", "rollout": 8, "lr": 0.002, "batch_episodes": 100, "optimizer": "rmsprop", "activation": "tanh"},

@@ -1,12 +1,17 @@
 """The shared parts, against torch's own or values worked out by hand."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 from torch import nn, tensor
 
 from smartpong.agents.choice import explore, sample
-from smartpong.agents.optimizer import Optimizer
+from smartpong.agents.minibatch import draw
+from smartpong.agents.optimizer import MUON_BETA, MUON_GAIN, Optimizer
 from smartpong.agents.replay import ReplayMemory
 from smartpong.agents.returns import lambda_returns
 from smartpong.core.agent import Rollout
@@ -44,7 +49,7 @@ def test_optimisers_match_torch(kind, decay, reference):
     ours = torch.randn(20)
     theirs = nn.Parameter(ours.clone())
     live = {"lr": tensor(0.05), "weight_decay": tensor(decay), "max_grad_norm": tensor(4.0)}
-    optimizer, oracle = Optimizer(kind, ours, live), reference([theirs])
+    optimizer, oracle = Optimizer(kind, SimpleNamespace(weights=ours), live), reference([theirs])
     for gradient in torch.randn(30, 20):
         optimizer.step(gradient * 9, due=tensor(False))
         optimizer.step(gradient)
@@ -52,6 +57,34 @@ def test_optimisers_match_torch(kind, decay, reference):
         nn.utils.clip_grad_norm_([theirs], 4)
         oracle.step()
     torch.testing.assert_close(ours, theirs.data)
+
+
+def test_muon_matches_torch_in_hidden_layers_and_adam_elsewhere():
+    torch.manual_seed(0)
+    settings = {"id": "ppo", "optimizer": "muon", "hidden": [32, 8], "lr": 0.01, "max_grad_norm": 0}
+    agent = trainer_of(tiny(settings)).agent
+    named = agent.network.named
+    theirs = {name: nn.Parameter(weight.clone()) for name, weight in named(agent.weights).items()}
+    hidden = ("0.weight", "1.weight")
+    rate = 0.01 * MUON_GAIN / 0.2  # torch's own gain
+    oracles = (
+        torch.optim.Muon([theirs[name] for name in hidden], rate, 0, MUON_BETA, adjust_lr_fn="match_rms_adamw"),
+        torch.optim.Adam([theirs[name] for name in theirs if name not in hidden], 0.01, (MUON_BETA, 0.99), 1e-5),
+    )
+    for gradient in torch.randn(10, len(agent.weights)):
+        agent.optimizer.step(gradient)
+        for name, part in named(gradient).items():
+            theirs[name].grad = part.clone()
+        for oracle in oracles:
+            oracle.step()
+    for name, weight in named(agent.weights).items():  # torch's iteration is in bfloat16
+        torch.testing.assert_close(weight, theirs[name].data, atol=2e-3 if name in hidden else 1e-6, rtol=0)
+
+
+@given(st.lists(st.integers(1, 10**9), min_size=1), st.integers(1, 1000), st.floats(0, 1, exclude_max=True, width=32))
+def test_each_step_is_drawn_as_often_as_its_tickets_say(tickets, count, chance):
+    drawn = draw(tensor(tickets), count, tensor(chance)).bincount(minlength=len(tickets)).numpy()
+    assert drawn.sum() == count and (abs(drawn - count * np.array(tickets) / sum(tickets)) < 1 + 1e-6).all()
 
 
 def test_sampling_follows_the_probabilities():

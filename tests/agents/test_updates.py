@@ -4,6 +4,7 @@ import pytest
 import torch
 from torch.distributions import Categorical
 
+from smartpong.tensors.graphs import undoing
 from tests.helpers import tiny, train, trainer_of
 
 GAMMA, LAMBDA, RATE = 0.9, 0.7, 0.1
@@ -163,3 +164,20 @@ def test_the_table_moves_each_entry_by_the_mean_error_of_its_visits():
     for entry, targets in visits.items():
         table[entry] += RATE * (sum(targets) / len(targets) - table[entry])
     torch.testing.assert_close(trainer.agent.table, table.flatten())
+
+
+def test_learning_from_a_share_of_the_steps_makes_the_same_change_on_average():
+    def change(trainer, rollout, offset):
+        agent, before = trainer.agent, trainer.agent.weights.clone()
+        agent.offsets.fill_(offset)
+        with undoing([agent.weights]):
+            agent.update(rollout)
+            return agent.weights - before
+
+    settings = {"id": "td-lambda", "off_policy": True, "minibatches": 1, "rollout": 200}
+    (whole, _), (part, _) = prepared(**settings), prepared(**settings, keep=0.5)
+    whole.noise.redraw(0)
+    rollout = whole.loop.collect()[0]
+    changes = torch.stack([change(part, rollout, offset) for offset in torch.arange(200) / 200])
+    expected = change(whole, rollout, 0)
+    assert (changes.mean(0) - expected).norm() < 0.01 * expected.norm() < (changes[0] - expected).norm()

@@ -117,3 +117,16 @@ def test_doctor_names_what_is_wrong_and_how_to_fix_it(home):
 def test_light_modules_stay_light(module, absent):
     loaded = subprocess.check_output([sys.executable, "-c", f"import sys, {module}; print(*sys.modules)"], text=True)
     assert not set(absent.split()) & set(loaded.split())
+
+
+def test_tab_offers_presets_files_and_runs_but_no_name_that_a_shell_would_read(client, tmp_path):
+    def offers(line):
+        program, *words = line.split(" ")
+        asked = {f"_{program.upper().replace('-', '_')}_COMPLETE": "complete_bash", "COMP_CWORD": str(len(words))}
+        return command(program, env=os.environ | asked | {"COMP_WORDS": line}, cwd=tmp_path).stdout.split()
+
+    (tmp_path / "car-mine.toml").touch()
+    runs = [client.train(tiny(name=name), paused=True)[0] for name in ("plain", "twin", "twin", "$(reboot)")]
+    assert offers("smartpong eval ") == ["plain", *runs]
+    assert offers("smartpong train car-") == offers("smartpong-daemon start car-") == ["car-dqn", "car-mine.toml"]
+    assert offers("smartpong eval plain --ep") == ["--episodes"]

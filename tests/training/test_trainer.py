@@ -15,6 +15,7 @@ from smartpong.config.registry import AGENTS as MODELS
 from smartpong.config.timeline import Timeline
 from smartpong.core.errors import SmartPongError
 from smartpong.tensors import compiler
+from smartpong.training.evaluation import CHUNK, Contest, evaluate
 from tests.helpers import AGENTS, config_of, same_arrays, tiny, train, trainer_of
 
 GAMES = [
@@ -25,7 +26,8 @@ GAMES = [
     {"id": "car", "envs": 8, "maps": 3, "max_steps": 30},
 ]
 CNN = {"network": "cnn", "conv": [[4, 3, 2]], "hidden": [8]}
-PAIRS = [tiny(agent) for agent in AGENTS] + [
+FILTERED = {"id": "ppo", "minibatches": 2, "epochs": 2, "keep": 0.3, "optimizer": "muon"}
+PAIRS = [tiny(agent) for agent in (*AGENTS, FILTERED)] + [
     tiny({"id": "dqn", **AGENTS["dqn"], **(CNN if "observation" in game else {})}, game) for game in GAMES
 ]
 every_pair = pytest.mark.parametrize("table", PAIRS, ids=lambda table: f"{table['agent']['id']}-{table['game']['id']}")
@@ -66,6 +68,20 @@ def test_an_iteration_never_waits_for_the_device(table):
         with pytest.raises(RuntimeError):
             iteration.rollout.reward.sum().item()
     assert iteration.rollout.reward.shape == (trainer.config.agent.rollout, trainer.config.game.envs)
+
+
+@every_pair
+def test_a_chunk_of_an_evaluation_never_waits_for_the_device(table):
+    trainer = trainer_of(table)
+    contest = Contest(trainer.game, trainer.agent.exploit, trainer.noise)
+    with FakeTensorMode(allow_non_fake_inputs=True), NoHostData():
+        assert len(contest.play()) == CHUNK
+
+
+def test_an_evaluation_counts_only_each_envs_first_episode():
+    trainer = trainer_of(tiny("random", {"id": "tests.toys:Counter-v0", "envs": 3}))
+    result = evaluate(trainer.config, {}, trainer.config.game, 0, trainer.compiler)
+    assert result.episodes["reward"].tolist() == result.episodes["length"].tolist() == [3, 3, 3]
 
 
 @every_pair
@@ -138,6 +154,7 @@ def edge_settings(draw):
     small = {
         "rollout": draw(st.sampled_from([1, 2])),
         "minibatches": 1,
+        "keep": draw(st.sampled_from([1e-9, 1])),
         "batch": 1,
         "memory": 1,
         "warmup": 0,
@@ -165,6 +182,8 @@ def test_a_cuda_graph_resumes_exactly_and_its_checkpoint_goes_on_on_a_cpu(table)
     on_gpu, on_cpu = trainer_of(table, torch.device("cuda")), trainer_of(table)
     train(on_gpu, 3)
     state, bulk = on_gpu.snapshot()
+    first, again = (evaluate(on_gpu.config, state, on_gpu.config.game, 0, on_gpu.compiler, on_gpu.device) for _ in "12")
+    assert same_arrays(first.episodes, again.episodes) and len(first.frames) == min(3200, first.episodes["length"][0])
     assert on_cpu.load(state | bulk) == [] and train(on_cpu, 1).metrics
 
 

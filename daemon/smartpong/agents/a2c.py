@@ -5,10 +5,11 @@ from typing import TypeVar
 from torch import Tensor
 
 from smartpong.agents.choice import entropy_of, pick, sample
-from smartpong.agents.neural import POLICY_SCALE, Batch, Metrics, MinibatchAgent
+from smartpong.agents.minibatch import MinibatchAgent
+from smartpong.agents.neural import POLICY_SCALE, Batch, Metrics
 from smartpong.agents.returns import explained_variance, mean_of, standardise
 from smartpong.config.agents.policy import A2CConfig
-from smartpong.core.agent import Decision, Rollout
+from smartpong.core.agent import Decision
 
 C = TypeVar("C", bound=A2CConfig)
 
@@ -22,31 +23,30 @@ class A2C(MinibatchAgent[C]):
         probabilities = outputs[:-1].softmax(0)
         return Decision(sample(probabilities, chance), probabilities, outputs[-1])
 
-    def update(self, rollout: Rollout) -> Metrics:
-        returns = self.returns(rollout)
-        probability = rollout.outputs.gather(1, rollout.action[:, None])[:, 0]
-        return self.fit(rollout, returns=returns, advantage=returns - rollout.value, probability=probability)
+    def surprise(self, samples: Batch) -> Tensor:
+        """The advantage."""
+        return samples["returns"] - samples["value"]
 
     def objective(self, log_probability: Tensor, ratio: Tensor, advantage: Tensor) -> Tensor:
         """What the actor climbs: make actions likelier by how much better than expected they turned out."""
         return log_probability * advantage
 
     def loss(self, weights: Tensor, batch: Batch) -> tuple[Tensor, Metrics]:
-        valid = batch["valid"]
+        share = batch["share"]
         outputs = self.network(weights, batch["observation"])
         log_probabilities, value = outputs[:-1].log_softmax(0), outputs[-1]
         log_probability = pick(log_probabilities, batch["action"])
-        log_ratio = log_probability - batch["probability"].clamp(min=1e-20).log()
+        log_ratio = log_probability - batch["output"].clamp(min=1e-20).log()
         ratio = log_ratio.exp()
 
-        policy_loss = -mean_of(self.objective(log_probability, ratio, standardise(batch["advantage"], valid)), valid)
-        value_loss = mean_of((value - batch["returns"]).square(), valid)
-        entropy = mean_of(entropy_of(log_probabilities), valid)
+        policy_loss = -mean_of(self.objective(log_probability, ratio, standardise(self.surprise(batch), share)), share)
+        value_loss = mean_of((value - batch["returns"]).square(), share)
+        entropy = mean_of(entropy_of(log_probabilities), share)
         loss = policy_loss + self.live["value_weight"] * value_loss - self.live["entropy"] * entropy
         return loss, {
             "policy_loss": policy_loss,
             "value_loss": value_loss,
             "entropy": entropy,
-            "kl": mean_of(ratio - 1 - log_ratio, valid),
-            "explained_variance": explained_variance(value, batch["returns"], valid),
+            "kl": mean_of(ratio - 1 - log_ratio, share),
+            "explained_variance": explained_variance(value, batch["returns"], share),
         }

@@ -7,7 +7,7 @@ from torch.nn import functional
 from smartpong.agents.choice import explore, greedy, pick, sample
 from smartpong.agents.neural import Batch, Metrics, NeuralAgent
 from smartpong.agents.replay import ReplayMemory
-from smartpong.agents.returns import mean_of
+from smartpong.agents.returns import mean_of, shares
 from smartpong.config.agents.value import DQNConfig
 from smartpong.core.agent import Decision, Rollout, Setup
 
@@ -19,7 +19,6 @@ class DQN(NeuralAgent[DQNConfig]):
         self.memory = ReplayMemory(config.memory_rows(setup.game), setup.observation, config.n_step, setup.game.stack)
         self.warmup_rows = max(config.warmup // setup.game.envs, config.n_step)
         self.chances = setup.noise.uniform(config.updates, 2, config.batch)
-        self.act = setup.compile(self.act)  # type: ignore[method-assign]
         self.descend = setup.compile(self._descend)
 
     def head(self, actions: int) -> list[float]:
@@ -50,14 +49,14 @@ class DQN(NeuralAgent[DQNConfig]):
         every_q = self.q(weights, batch["observation"])
         q = pick(every_q, batch["action"])
         distance = functional.huber_loss if self.config.loss == "huber" else functional.mse_loss
-        loss = mean_of(distance(q, batch["target"], reduction="none"), batch["valid"])
+        loss = mean_of(distance(q, batch["target"], reduction="none"), batch["share"])
         # Conservative Q-learning (Kumar et al., 2020): no action should look better than those that were taken.
-        optimism = mean_of(every_q.logsumexp(0) - q, batch["valid"])
-        return loss + self.live["conservative"] * optimism, {"value_loss": loss, "mean_q": mean_of(q, batch["valid"])}
+        optimism = mean_of(every_q.logsumexp(0) - q, batch["share"])
+        return loss + self.live["conservative"] * optimism, {"value_loss": loss, "mean_q": mean_of(q, batch["share"])}
 
     def _descend(self, chance: Tensor) -> Metrics:
         batch = self.memory.sample(chance, self.live["gamma"])
-        gradient, metrics = self.gradient(batch | {"target": self.targets(batch)})
+        gradient, metrics = self.gradient(batch | {"target": self.targets(batch), "share": shares(batch["valid"])})
         norm = self.optimizer.step(gradient, due=self.memory.written > self.warmup_rows)
         self.target.copy_(torch.where(self.optimizer.count % self.config.target_every == 0, self.weights, self.target))
         return metrics | {"grad_norm": norm}

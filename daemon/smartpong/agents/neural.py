@@ -8,12 +8,10 @@ from torch import Tensor
 
 from smartpong.agents.network import Network
 from smartpong.agents.optimizer import Optimizer
-from smartpong.agents.returns import lambda_returns
-from smartpong.config.agents.neural import MinibatchConfig, NeuralConfig
+from smartpong.config.agents.neural import NeuralConfig
 from smartpong.core.agent import Agent, Rollout, Setup
 
 C = TypeVar("C", bound=NeuralConfig)
-M = TypeVar("M", bound=MinibatchConfig)
 Batch = dict[str, Tensor]  # each (samples, ...)
 Metrics = dict[str, Tensor]  # each 0-d
 
@@ -26,7 +24,8 @@ class NeuralAgent(Agent, Generic[C]):
         self.config, self.live = config, setup.live
         self.network = Network(config, setup, self.head(len(setup.game.action_names)))
         self.weights = self.network.weights
-        self.optimizer = Optimizer(config.optimizer, self.weights, setup.live)
+        self.optimizer = Optimizer(config.optimizer, self.network, setup.live)
+        self.act = setup.compile(self.act)  # type: ignore[method-assign]
 
     @abstractmethod
     def head(self, actions: int) -> list[float]:
@@ -48,36 +47,3 @@ class NeuralAgent(Agent, Generic[C]):
     def state(self) -> dict[str, Tensor]:
         named = {f"network.{name}": tensor for name, tensor in self.network.named(self.weights).items()}
         return named | self.optimizer.state()
-
-
-class MinibatchAgent(NeuralAgent[M]):
-    """Learns from each rollout's lambda-returns, in shuffled minibatches."""
-
-    def __init__(self, config: M, setup: Setup) -> None:
-        super().__init__(config, setup)
-        size = setup.game.envs * config.rollout
-        self.orders = [setup.noise.permutation(size) for _ in range(config.epochs if config.minibatches > 1 else 0)]
-        self.final_chance = setup.noise.uniform(setup.game.envs)
-        self.act = setup.compile(self.act)  # type: ignore[method-assign]
-        self.descend = setup.compile(self._descend)
-
-    def returns(self, rollout: Rollout) -> Tensor:
-        final_value = self.act(rollout.final, self.final_chance).value
-        next_value = torch.cat([rollout.value[1:], final_value[None]])
-        return lambda_returns(
-            rollout.reward, next_value, rollout.stop, rollout.ended, self.live["gamma"], self.live["lam"]
-        )
-
-    def fit(self, rollout: Rollout, **extras: Tensor) -> Metrics:
-        """Gradient steps on the rollout and `extras`, each (steps, envs). The metrics are the last step's."""
-        fields = {"observation": rollout.observation, "action": rollout.action, "valid": rollout.valid}
-        samples = {name: tensor.flatten(0, 1) for name, tensor in (fields | extras).items()}
-        minibatches: list[Tensor | None] = [
-            rows for order in self.orders for rows in order.chunk(self.config.minibatches)
-        ]
-        return [self.descend(samples, rows) for rows in minibatches or [None] * self.config.epochs][-1]
-
-    def _descend(self, samples: Batch, rows: Tensor | None) -> Metrics:
-        batch = samples if rows is None else {name: tensor[rows] for name, tensor in samples.items()}
-        gradient, metrics = self.gradient(batch)
-        return metrics | {"grad_norm": self.optimizer.step(gradient)}

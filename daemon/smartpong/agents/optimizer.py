@@ -1,4 +1,4 @@
-"""SGD, RMSProp and Adam over a flat weight vector.
+"""SGD, RMSProp, Adam and Muon over a network's flat weight vector.
 
 torch.optim cannot take a weight decay as a tensor or skip a step without asking the host, which live edits and CUDA
 graphs need. A test holds these to its results.
@@ -9,29 +9,56 @@ from collections.abc import Mapping
 import torch
 from torch import Tensor
 
+from smartpong.agents.network import Network
+
 BETA1, BETA2, EPS = 0.9, 0.99, 1e-5
+MUON_BETA, MUON_GAIN = 0.93, 0.35  # the gain is the size of its steps beside Adam's
+NEWTON_SCHULZ = 3.4445, -4.775, 2.0315
+SMALL_MATRIX = 1 << 13  # weights: below this, a CPU takes longer to set up a bfloat16 product than to do it in float32
+
+
+def orthogonalise(matrix: Tensor, dtype: torch.dtype) -> Tensor:
+    """The matrix with all its singular values brought near to 1."""
+    tall, (a, b, c) = len(matrix) > matrix.shape[1], NEWTON_SCHULZ
+    wide = (matrix.T if tall else matrix) / matrix.norm().clamp(min=1e-7)
+    wide = wide.to(dtype if matrix.numel() >= SMALL_MATRIX else torch.float32)
+    for _ in range(5):
+        gram = wide @ wide.T
+        wide = torch.addmm(wide, torch.addmm(gram, gram, gram, beta=b, alpha=c), wide, beta=a)
+    return (wide.T if tall else wide).float()
 
 
 class Optimizer:
-    def __init__(self, kind: str, weights: Tensor, live: Mapping[str, Tensor]) -> None:
-        self.kind, self.weights, self.live = kind, weights, live
-        self.mean = torch.zeros_like(weights)
-        self.square = torch.zeros_like(weights)
-        self.count = torch.zeros((), dtype=torch.int64, device=weights.device)
+    def __init__(self, kind: str, network: Network, live: Mapping[str, Tensor]) -> None:
+        self.kind, self.network, self.weights, self.live = kind, network, network.weights, live
+        self.mean = torch.zeros_like(self.weights)
+        self.square = torch.zeros_like(self.weights)
+        self.count = torch.zeros((), dtype=torch.int64, device=self.weights.device)
+
+    def _muon(self, momentum: Tensor, adam: Tensor) -> Tensor:
+        """Muon (Jordan et al., 2024) moves a hidden layer equally far in every direction. The rest follow Adam."""
+        parts = self.network.named(adam)
+        for name, part in self.network.named(momentum).items():
+            if part.dim() > 1 and name != "head.weight":
+                matrix = part.flatten(1)
+                parts[name] = orthogonalise(matrix, self.network.dtype) * (MUON_GAIN * max(matrix.shape) ** 0.5)
+        return torch.cat([part.flatten() for part in parts.values()])
 
     def step(self, gradient: Tensor, due: Tensor | None = None) -> Tensor:
         """Descends, unless `due` is false. Returns the gradient's norm before clipping."""
         norm, limit = gradient.norm(), self.live["max_grad_norm"]
         gradient = gradient * torch.where(limit > 0, (limit / (norm + 1e-6)).clamp(max=1), 1)
-        count = self.count + 1
-        mean = self.mean.lerp(gradient, 1 - BETA1)
+        count, beta = self.count + 1, MUON_BETA if self.kind == "muon" else BETA1
+        mean = self.mean.lerp(gradient, 1 - beta)
         square = self.square.lerp(gradient * gradient, 1 - BETA2)
-        if self.kind == "adam":
-            direction = mean / (1 - BETA1**count) / ((square / (1 - BETA2**count)).sqrt() + EPS)
+        if self.kind == "sgd":
+            direction = gradient
         elif self.kind == "rmsprop":
             direction = gradient / (square.sqrt() + EPS)
         else:
-            direction = gradient
+            direction = mean / (1 - beta**count) / ((square / (1 - BETA2**count)).sqrt() + EPS)
+        if self.kind == "muon":
+            direction = self._muon(gradient.lerp(mean, beta), direction)
         weights = self.weights - self.live["lr"] * (direction + self.live["weight_decay"] * self.weights)
         for old, new in ((self.weights, weights), (self.mean, mean), (self.square, square), (self.count, count)):
             old.copy_(new if due is None else torch.where(due, new, old))

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from smartpong.agents.choice import explore, sample
-from smartpong.agents.returns import mean_of
+from smartpong.agents.returns import mean_of, shares
 from smartpong.config.agents.value import QTableConfig
 from smartpong.core.agent import Agent, Decision, Rollout, Setup
 
@@ -17,7 +17,7 @@ class QTable(Agent):
         self.axes = [axis for axis in config.grid(setup.game) if axis.bins > 1]
         self.actions = len(setup.game.action_names)
         self.table = setup.observation.new_zeros(config.entries(setup.game), dtype=torch.float32)  # (cells * actions,)
-        self.leaders = torch.zeros_like(self.table, dtype=torch.int32)  # scratch space for `_share`
+        self.leaders = torch.zeros_like(self.table, dtype=torch.int32)  # scratch space for `_pool`
         self.act = setup.compile(self.act)  # type: ignore[method-assign]
         self.errors = setup.compile(self._errors)
 
@@ -37,7 +37,7 @@ class QTable(Agent):
 
     def update(self, rollout: Rollout) -> dict[str, Tensor]:
         entry, old, error, metrics = self.errors(rollout)
-        self.table.index_put_((entry,), old + self.live["lr"] * self._share(entry, error, rollout.valid.flatten()))
+        self.table.index_put_((entry,), old + self.live["lr"] * self._pool(entry, error, rollout.valid.flatten()))
         return metrics
 
     def _errors(self, rollout: Rollout) -> tuple[Tensor, Tensor, Tensor, dict[str, Tensor]]:
@@ -46,10 +46,10 @@ class QTable(Agent):
         target = (rollout.reward + self.live["gamma"] * (1 - rollout.stop) * next_value).flatten()
         entry = self.cell(rollout.observation.flatten(0, 1)) * self.actions + rollout.action.flatten()
         old, valid = self.table[entry], rollout.valid.flatten()
-        error = (target - old) * valid
-        return entry, old, error, {"value_loss": mean_of(error.square(), valid), "mean_q": mean_of(old, valid)}
+        error, share = (target - old) * valid, shares(valid)
+        return entry, old, error, {"value_loss": mean_of(error.square(), share), "mean_q": mean_of(old, share)}
 
-    def _share(self, entry: Tensor, error: Tensor, valid: Tensor) -> Tensor:
+    def _pool(self, entry: Tensor, error: Tensor, valid: Tensor) -> Tensor:
         """For each step, the mean error of all the steps that hit its entry.
 
         Whichever of them wins the write to `leaders` collects the sum. Integers add up the same in any order, so the

@@ -5,7 +5,7 @@ from torch import Tensor
 
 from smartpong.agents.choice import entropy_of, pick, sample
 from smartpong.agents.neural import POLICY_SCALE, Batch, Metrics, NeuralAgent
-from smartpong.agents.returns import lambda_returns, mean_of, standardise
+from smartpong.agents.returns import lambda_returns, mean_of, shares, standardise
 from smartpong.config.agents.policy import ReinforceConfig
 from smartpong.core.agent import Decision, Rollout, Setup
 
@@ -22,7 +22,6 @@ class Reinforce(NeuralAgent[ReinforceConfig]):
         } | {"observation": example.new_zeros(config.rollout, *example.shape)}
         self.gradient_sum = torch.zeros_like(self.weights)
         self.counts = self.weights.new_zeros(2)  # the steps and the episodes behind gradient_sum
-        self.act = setup.compile(self.act)  # type: ignore[method-assign]
         self.descend = setup.compile(self._descend)
 
     def head(self, actions: int) -> list[float]:
@@ -44,10 +43,10 @@ class Reinforce(NeuralAgent[ReinforceConfig]):
         return metrics
 
     def loss(self, weights: Tensor, batch: Batch) -> tuple[Tensor, Metrics]:
-        valid = batch["valid"]
+        share = shares(batch["valid"])
         log_probabilities = self.network(weights, batch["observation"]).log_softmax(0)
-        policy_loss = -mean_of(pick(log_probabilities, batch["action"]) * standardise(batch["returns"], valid), valid)
-        entropy = mean_of(entropy_of(log_probabilities), valid)
+        policy_loss = -mean_of(pick(log_probabilities, batch["action"]) * standardise(batch["returns"], share), share)
+        entropy = mean_of(entropy_of(log_probabilities), share)
         return policy_loss - self.live["entropy"] * entropy, {"policy_loss": policy_loss, "entropy": entropy}
 
     def _descend(self, batch: Batch) -> Metrics:

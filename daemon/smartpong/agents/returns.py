@@ -20,20 +20,24 @@ def lambda_returns(
     return returns
 
 
-def mean_of(values: Tensor, valid: Tensor) -> Tensor:
-    """The mean over valid steps."""
-    return (values * valid).sum() / valid.sum().clamp(min=1)
+def shares(weights: Tensor) -> Tensor:
+    """How much each step counts in a mean. They add up to 1, or to 0 if no step is valid."""
+    return weights / weights.sum().clamp(min=1e-20)
 
 
-def variance_of(values: Tensor, valid: Tensor) -> Tensor:
-    return mean_of((values - mean_of(values, valid)).square(), valid)
+def mean_of(values: Tensor, share: Tensor) -> Tensor:
+    return (values * share).sum()
 
 
-def standardise(values: Tensor, valid: Tensor) -> Tensor:
-    return (values - mean_of(values, valid)) / (variance_of(values, valid).sqrt() + 1e-8)
+def variance_of(values: Tensor, share: Tensor) -> Tensor:
+    return mean_of((values - mean_of(values, share)).square(), share)
 
 
-def explained_variance(estimate: Tensor, target: Tensor, valid: Tensor) -> Tensor:
+def standardise(values: Tensor, share: Tensor) -> Tensor:
+    return (values - mean_of(values, share)) / (variance_of(values, share).sqrt() + 1e-8)
+
+
+def explained_variance(estimate: Tensor, target: Tensor, share: Tensor) -> Tensor:
     """1 for a perfect estimate, and 0 for one no better than a constant."""
-    spread = variance_of(target, valid)
-    return torch.where(spread > 1e-12, 1 - variance_of(target - estimate, valid) / spread, 0)
+    spread = variance_of(target, share)
+    return torch.where(spread > 1e-12, 1 - variance_of(target - estimate, share) / spread, 0)

@@ -6,10 +6,11 @@ With `off_policy`, layer norm and minibatches this is PQN (Gallici et al., 2024)
 from torch import Tensor
 
 from smartpong.agents.choice import explore, pick, sample
-from smartpong.agents.neural import Batch, Metrics, MinibatchAgent
+from smartpong.agents.minibatch import MinibatchAgent
+from smartpong.agents.neural import Batch, Metrics
 from smartpong.agents.returns import explained_variance, mean_of
 from smartpong.config.agents.value import TDLambdaConfig
-from smartpong.core.agent import Decision, Rollout
+from smartpong.core.agent import Decision
 
 
 class TDLambda(MinibatchAgent[TDLambdaConfig]):
@@ -22,15 +23,12 @@ class TDLambda(MinibatchAgent[TDLambdaConfig]):
         # The one difference between the two: whose value the step before bootstraps from.
         return Decision(action, q, q.amax(0) if self.config.off_policy else pick(q, action))
 
-    def update(self, rollout: Rollout) -> Metrics:
-        return self.fit(rollout, returns=self.returns(rollout))
-
     def loss(self, weights: Tensor, batch: Batch) -> tuple[Tensor, Metrics]:
-        valid = batch["valid"]
+        share = batch["share"]
         q = pick(self.network(weights, batch["observation"]), batch["action"])
-        loss = mean_of((q - batch["returns"]).square(), valid)
+        loss = mean_of((q - batch["returns"]).square(), share)
         return loss, {
             "value_loss": loss,
-            "mean_q": mean_of(q, valid),
-            "explained_variance": explained_variance(q, batch["returns"], valid),
+            "mean_q": mean_of(q, share),
+            "explained_variance": explained_variance(q, batch["returns"], share),
         }

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from smartpong.cli import completion
 from smartpong.cli.common import Best, Run, Step, new_app, print_table, say
 from smartpong.core.errors import SmartPongError, needs_extra
 from smartpong.core.home import Home
@@ -17,7 +18,10 @@ app = new_app()
 @app.command()
 def report(
     runs: Annotated[
-        list[str] | None, typer.Argument(metavar="[RUN...]", help="Runs, names or groups. By default, all runs.")
+        list[str] | None,
+        typer.Argument(
+            metavar="[RUN...]", help="Runs, names or groups. By default, all runs.", autocompletion=completion.runs
+        ),
     ] = None,
     target: Annotated[float | None, typer.Option(help="The score to time. By default, 90% of the best gain.")] = None,
     out: Annotated[

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from smartpong.cli import completion
 from smartpong.cli.common import new_app, print_table
 
 app = new_app()
@@ -13,7 +14,10 @@ app = new_app()
 
 @app.command()
 def presets(
-    name: Annotated[str | None, typer.Argument(help="Print this preset's TOML, to copy and edit.")] = None,
+    name: Annotated[
+        str | None,
+        typer.Argument(help="Print this preset's TOML, to copy and edit.", autocompletion=completion.presets),
+    ] = None,
 ) -> None:
     """List the built-in configs."""
     from smartpong.config import sources

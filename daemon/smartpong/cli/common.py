@@ -12,6 +12,7 @@ from typing import Annotated, Any
 import typer
 
 from smartpong.access.door import Door
+from smartpong.cli import completion
 from smartpong.core.errors import SmartPongError
 from smartpong.core.home import Home
 from smartpong.core.numbers import parse_count
@@ -26,8 +27,12 @@ def count(text: str) -> int:
         raise typer.BadParameter(str(error)) from None
 
 
-Run = Annotated[str, typer.Argument(metavar="RUN", help="An id, the start of one, or a name.")]
-Runs = Annotated[list[str], typer.Argument(metavar="RUN...", help="Ids, starts of ids, or names.")]
+Run = Annotated[
+    str, typer.Argument(metavar="RUN", help="An id, the start of one, or a name.", autocompletion=completion.runs)
+]
+Runs = Annotated[
+    list[str], typer.Argument(metavar="RUN...", help="Ids, starts of ids, or names.", autocompletion=completion.runs)
+]
 Assignments = Annotated[
     list[str] | None, typer.Argument(metavar="[KEY=VALUE...]", help="Such as lr=1e-3, lr=1e-2..0 or game.envs=512.")
 ]

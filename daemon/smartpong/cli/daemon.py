@@ -7,6 +7,7 @@ import typer
 
 from smartpong.access import launch
 from smartpong.access.door import Door
+from smartpong.cli import completion
 from smartpong.cli.common import ask, command_line, new_app, run_app, say
 from smartpong.cli.dashboard import open_dashboard
 from smartpong.core.errors import NoDaemon, SmartPongError
@@ -17,7 +18,7 @@ from smartpong.protocol.wire import Message
 
 FIRST_CONFIG = "pong-all"
 
-app = new_app(no_args_is_help=True, add_completion=False, help="Trains SmartPong's runs in the background.")
+app = new_app(no_args_is_help=True, help="Trains SmartPong's runs in the background.")
 
 
 def _first_request(home: Home, configs: list[str], idle: bool, gpus: str | None, local: bool) -> Message | None:
@@ -37,7 +38,10 @@ def _first_request(home: Home, configs: list[str], idle: bool, gpus: str | None,
 
 @app.command()
 def start(
-    configs: Annotated[list[str] | None, typer.Argument(metavar="[CONFIG...]", help="Presets or TOML files.")] = None,
+    configs: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[CONFIG...]", help="Presets or TOML files.", autocompletion=completion.configs),
+    ] = None,
     idle: Annotated[bool, typer.Option("--idle", help=f"Do not queue {FIRST_CONFIG} on an empty home.")] = False,
     attach: Annotated[bool, typer.Option("--attach", help="Open the dashboard.")] = False,
     gpus: Annotated[str | None, typer.Option(metavar="0,1", help="Use only these GPUs.")] = None,
@@ -59,7 +63,7 @@ def start(
     request = _first_request(home, configs or [], idle, gpus, local=ray is None)
     first_request = request and {"op": "train"} | request
     if foreground:
-        if not daemon.serve(home, options, first_request, echo=True):
+        if not daemon.serve(home, options, first_request, echo=True) and until_done:
             raise SmartPongError("A run did not finish. `smartpong ls` shows which, and `smartpong show RUN` why.")
         return
 
@@ -109,7 +113,10 @@ def stop() -> None:
 
 @app.command()
 def logs(
-    run: Annotated[str | None, typer.Argument(metavar="[RUN]", help="Print this run's log instead.")] = None,
+    run: Annotated[
+        str | None,
+        typer.Argument(metavar="[RUN]", help="Print this run's log instead.", autocompletion=completion.runs),
+    ] = None,
     follow: Annotated[bool, typer.Option("--follow", "-f", help="Keep printing as the log grows.")] = False,
 ) -> None:
     """Print the daemon's log."""

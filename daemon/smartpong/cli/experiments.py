@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from smartpong.access.launch import connect, launch
+from smartpong.cli import completion
 from smartpong.cli.common import Assignments, Best, Run, Step, Wait, count, new_app, say
 from smartpong.cli.progress import bars
 from smartpong.cli.runs import print_leaderboard
@@ -22,7 +23,12 @@ app = new_app()
 
 @app.command()
 def sweep(
-    file: Annotated[str, typer.Argument(metavar="FILE", help="A preset or TOML file with a [sweep] table.")],
+    file: Annotated[
+        str,
+        typer.Argument(
+            metavar="FILE", help="A preset or TOML file with a [sweep] table.", autocompletion=completion.configs
+        ),
+    ],
     assignments: Assignments = None,
     wait: Wait = False,
 ) -> None:

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from smartpong.access.launch import connect, submit
+from smartpong.cli import completion
 from smartpong.cli.common import Assignments, Run, Runs, Step, Wait, ask, count, new_app, say
 from smartpong.cli.progress import follow, outcome
 from smartpong.core.errors import NoDaemon
@@ -18,7 +19,9 @@ app = new_app()
 
 @app.command()
 def train(
-    config: Annotated[str, typer.Argument(metavar="CONFIG", help="A preset's name or a TOML file.")],
+    config: Annotated[
+        str, typer.Argument(metavar="CONFIG", help="A preset's name or a TOML file.", autocompletion=completion.configs)
+    ],
     assignments: Assignments = None,
     wait: Wait = False,
     paused: Annotated[bool, typer.Option("--paused", help="Queue it paused, to edit before it starts.")] = False,
@@ -62,7 +65,10 @@ def pause(runs: Runs) -> None:
 
 @app.command()
 def resume(
-    words: Annotated[list[str], typer.Argument(metavar="RUN... [KEY=VALUE...]", help="steps=N trains further.")],
+    words: Annotated[
+        list[str],
+        typer.Argument(metavar="RUN... [KEY=VALUE...]", help="steps=N trains further.", autocompletion=completion.runs),
+    ],
     wait: Wait = False,
 ) -> None:
     """Go on with paused, stopped or failed runs, or train finished ones further."""

@@ -45,4 +45,6 @@ def needs_extra(extra: str) -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
-        raise SmartPongError(f"This needs {error.name}. In SmartPong's folder: pip install '.[{extra}]'") from None
+        raise SmartPongError(
+            f"This needs {error.name}. Install SmartPong with its {extra} extra: in a clone, pip install '.[{extra}]'"
+        ) from None

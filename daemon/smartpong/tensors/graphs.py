@@ -1,6 +1,7 @@
 """CUDA graphs: many kernels, launched as one."""
 
-from collections.abc import Callable
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
 from typing import Generic, TypeVar
 
 import torch
@@ -13,14 +14,23 @@ def clone(tree: T) -> T:
     return tree_map_only(torch.Tensor, torch.clone, tree)
 
 
+@contextlib.contextmanager
+def undoing(tensors: Sequence[torch.Tensor]) -> Iterator[None]:
+    """Puts the tensors' values back afterwards."""
+    saved = clone(tensors)
+    yield
+    for tensor, value in zip(tensors, saved, strict=True):
+        tensor.copy_(value)
+
+
 class Graph(Generic[T]):
     """Records `function` at the first call and replays it after that. Each call overwrites the last one's result.
 
-    The first call runs the function twice, so its effects must be undone afterwards.
+    The first call runs the function twice. What the extra run does to `state` is undone.
     """
 
-    def __init__(self, function: Callable[..., T]) -> None:
-        self.function = function
+    def __init__(self, function: Callable[..., T], state: Sequence[torch.Tensor] = ()) -> None:
+        self.function, self.state = function, state
         self.graph: torch.cuda.CUDAGraph | None = None
 
     def __call__(self, *arguments: object) -> T:
@@ -36,7 +46,7 @@ class Graph(Generic[T]):
         # Compiling and cuBLAS's set-up cannot be recorded, and torch asks that this first run be on a side stream.
         side = torch.cuda.Stream()
         side.wait_stream(torch.cuda.current_stream())
-        with torch.cuda.stream(side):
+        with torch.cuda.stream(side), undoing(self.state):
             self.function(*self.arguments)
         torch.cuda.current_stream().wait_stream(side)
         graph = torch.cuda.CUDAGraph()

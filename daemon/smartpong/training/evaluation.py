@@ -1,5 +1,6 @@
 """Greedy play with a fixed seed. Each env plays one episode, since the first to finish would be the worst."""
 
+import contextlib
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -9,11 +10,13 @@ from torch import Tensor
 
 from smartpong.config.games import GameConfig
 from smartpong.config.run import RunConfig
-from smartpong.core.agent import Agent
+from smartpong.core.agent import Agent, Decision
 from smartpong.core.errors import SmartPongError
+from smartpong.core.game import Game
 from smartpong.core.scene import Frame
 from smartpong.games.base import make_game
 from smartpong.tensors.compiler import Compiler
+from smartpong.tensors.graphs import Graph
 from smartpong.tensors.noise import Noise, mix
 from smartpong.training.assembly import Arrays, make_agent, make_live, prefixed, restore
 from smartpong.training.window import develop, film
@@ -30,12 +33,41 @@ class Evaluation(NamedTuple):
 
 
 def load_agent(config: RunConfig, observation: Tensor, features: Callable[[Tensor], Tensor], arrays: Arrays) -> Agent:
-    """The agent of a checkpoint, uncompiled and in float32, so that it plays alike on every machine."""
+    """The agent of a checkpoint, uncompiled and in float32, whatever it was trained in."""
     live, noise = make_live(config, observation.device), Noise(0, observation.device)
     agent = make_agent(config.for_acting(), observation, features, live, Compiler(False), torch.float32, noise)
     if not restore(prefixed("agent", agent.state()), arrays):
         raise SmartPongError(f"This run's agent cannot play {config.game.id}: it sees or acts in another way.")
     return agent
+
+
+class Contest:
+    """An agent's first episode in each env, played a chunk of steps at a time, and on a GPU as a CUDA graph."""
+
+    def __init__(self, game: Game, exploit: Callable[[Tensor, Tensor], Decision], noise: Noise) -> None:
+        self.game, self.exploit, self.observation = game, exploit, game.observe().clone()
+        self.chances = noise.uniform(CHUNK, game.envs).unbind()
+        self.draws = noise.uniform(CHUNK, game.draws, game.envs).unbind()
+        self.finished = torch.zeros(game.envs, dtype=torch.bool, device=noise.device)
+        self.totals = torch.zeros(3, game.envs, dtype=torch.float64, device=noise.device)  # reward, score, length
+
+    def state(self) -> list[Tensor]:
+        return [*self.game.state().values(), self.observation, self.finished, self.totals]
+
+    def play(self) -> Tensor:
+        """Returns the footage."""
+        observation, rows = self.observation, []
+        for chance, draw in zip(self.chances, self.draws, strict=True):
+            decision = self.exploit(observation, chance)
+            step = self.game.step(decision.action, draw)
+            observation = step.observation
+            rows.append((step.view, decision.action, decision.outputs, step.ended, *step.ledger[1:4]))
+        views, action, outputs, ended, *totals = map(torch.stack, zip(*rows, strict=True))
+        first_end = (ended > 0) & (ended.cumsum(0) == 1) & ~self.finished
+        self.totals += torch.where(first_end, torch.stack(totals), 0).sum(1)
+        self.finished |= first_end.any(0)
+        self.observation.copy_(observation)
+        return film(views, action, outputs)
 
 
 def evaluate(
@@ -51,26 +83,19 @@ def evaluate(
     game = make_game(game_config, mix(seed, "evaluation"), device, compiler)
     agent = load_agent(config.model_copy(update={"game": game_config}), game.observe(), game.features, arrays)
     noise = Noise(mix(seed, "evaluation"), device)
-    chances, draws = noise.uniform(CHUNK, game.envs).unbind(), noise.uniform(CHUNK, game.draws, game.envs).unbind()
-    finished = torch.zeros(game.envs, dtype=torch.bool, device=device)
-    totals = torch.zeros(3, game.envs, device=device)  # reward, score, length
-    observation, footage, played = game.observe(), [], 0
-    while not finished.all():
-        if abandon():
-            game.close()
-            return None
-        noise.redraw(played)
-        for chance, draw in zip(chances, draws, strict=True):
-            decision = agent.exploit(observation, chance)
-            step = game.step(decision.action, draw)
-            totals = torch.where(finished, totals, torch.stack(step.ledger[1:4]))
-            observation, finished = step.observation, finished | (step.ended > 0)
+    contest = Contest(game, compiler(agent.exploit) if game_config.on_device else agent.exploit, noise)
+    play = Graph(contest.play, contest.state()) if device.type == "cuda" and game_config.on_device else contest.play
+    footage, played = [], 0
+    with contextlib.closing(game):
+        while not contest.finished.all():
+            if abandon():
+                return None
+            noise.redraw(played)
+            filmed = play()
             if played < FILMED_STEPS:
-                footage.append((step.view, decision.action, decision.outputs[:, :1].clone()))
-            played += 1
-        game.retire(finished)
-    reward, score, length = totals.cpu().double().numpy()
-    rows = film(*map(torch.stack, zip(*footage[: int(length[0])], strict=True))).tolist()
-    frames = develop(rows, 0, game, len(game_config.action_names))
-    game.close()
+                footage.append(filmed.cpu())
+            played += CHUNK
+            game.retire(contest.finished)
+        reward, score, length = contest.totals.cpu().numpy()
+        frames = develop(torch.cat(footage)[: int(length[0])].tolist(), 0, game, len(game_config.action_names))
     return Evaluation({"reward": reward, "score": score, "length": length.astype(np.int64)}, frames, played)

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Mapping
+from importlib.metadata import version
 from typing import Any
 
 import numpy as np
@@ -12,13 +13,15 @@ from smartpong.config.run import RunConfig
 from smartpong.core.errors import SmartPongError
 from smartpong.games.base import make_game
 from smartpong.tensors.compiler import Compiler
-from smartpong.tensors.graphs import clone
+from smartpong.tensors.graphs import clone, undoing
 from smartpong.tensors.hardware import hidden_dtype, make_repeatable
 from smartpong.tensors.noise import Noise, mix
 from smartpong.training.assembly import Arrays, make_agent, make_live, prefixed, restore, to_arrays
 from smartpong.training.loops import Loop, OverlappedLoop
 from smartpong.training.recording import Playback
 from smartpong.training.window import Report, Window
+
+DIAGNOSE_EVERY = 8  # iterations
 
 
 class Trainer:
@@ -46,13 +49,10 @@ class Trainer:
 
     def warm_up(self) -> None:
         """Compiles and records the graph by playing an iteration, then undoes it."""
-        tensors = [*self.agent.state().values(), *self._play_state().values()]
-        saved = clone(tensors)
-        self.noise.redraw(-1)
-        self.loop.advance()
-        self.game.restart()
-        for tensor, value in zip(tensors, saved, strict=True):
-            tensor.copy_(value)
+        with undoing([*self.agent.state().values(), *self._play_state().values()]):
+            self.noise.redraw(-1)
+            self.loop.advance()
+            self.game.restart()
         for tensor in self.agent.bulk().values():
             tensor.zero_()
         self.loop.observation.copy_(self.game.observe())
@@ -74,7 +74,9 @@ class Trainer:
 
     def report(self) -> Report:
         """Waits for the device, and returns what has happened since the last report."""
-        report = self.window.close(self.episodes, self.agent.diagnose(self.latest.rollout))
+        stride = DIAGNOSE_EVERY * self.config.batch
+        due = -self.window.first_step % stride < self.step - self.window.first_step
+        report = self.window.close(self.episodes, self.agent.diagnose(self.latest.rollout) if due else {})
         self.episodes += len(report.episodes["episode"])
         report.metrics.update(self.values)
         return report
@@ -92,6 +94,7 @@ class Trainer:
             "precision": str(self.dtype).removeprefix("torch."),
             "compiled": self.compiler.enabled,
             "torch": str(torch.__version__),
+            "SmartPong": version("smartpong"),
         }
 
     def snapshot(self) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:

@@ -24,6 +24,7 @@ def perform(job: Message, link: Link) -> None:
     link.clip = list
     link.send("ended", outcome=outcome, error=error)
     gc.collect()
+    gc.freeze()  # what is left is the compiler's, and would slow every later collection
     torch.cuda.empty_cache()
     release_freed()
 

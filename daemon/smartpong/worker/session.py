@@ -72,7 +72,7 @@ class Session:
         lost = self.trainer.load({**checkpoint.state, **checkpoint.bulk})
         reasons = [f"without {part}" for part in lost]
         was, now = self.progress.recipe, self.trainer.recipe
-        reasons += [f"with {key} {now[key]}, not {was[key]}" for key in was if key in now and was[key] != now[key]]
+        reasons += [f"with {key} {now[key]}, not {was.get(key, 'its own')}" for key in now if was.get(key) != now[key]]
         if reasons and self.progress.step:
             self._note(f"Goes on {' and '.join(reasons)}, so it will differ from an undisturbed run.")
 

@@ -61,8 +61,8 @@ class NeuralConfig(AgentConfig):
     init: Annotated[Literal["orthogonal", "xavier", "he"], Param("How the first weights are drawn.")] = "orthogonal"
     layer_norm: LayerNorm = False
     optimizer: Annotated[
-        Literal["adam", "rmsprop", "sgd"],
-        Param("sgd follows the gradient, rmsprop scales it per weight, and adam adds momentum to that."),
+        Literal["adam", "muon", "rmsprop", "sgd"],
+        Param("sgd follows the gradient, rmsprop scales it per weight, adam adds momentum, and muon evens out layers."),
     ] = "adam"
     weight_decay: Annotated[
         Scheduled,
@@ -107,6 +107,14 @@ class MinibatchConfig(NeuralConfig):
     lam: Lambda = 0.95
     minibatches: Minibatches = 8
     epochs: Epochs = 1
+    keep: Annotated[
+        Number,
+        Param(
+            "The share of a rollout that an epoch learns from, drawn by how surprising each step was. Less is faster.",
+            *(0, 1, (0.2, 1)),
+            open_low=True,
+        ),
+    ] = 1.0
 
     def check(self, game: GameConfig) -> None:
         super().check(game)
