@@ -14,7 +14,6 @@ from smartpong.store.archive import Archive
 from smartpong.store.runs import new_id, save_run
 
 SWEEP = """extends = "pong-ppo"
-steps = "20M"
 [sweep]
 trials = 32
 search.lr = { low = 1e-4, high = 3e-2, log = true, end = 0 }

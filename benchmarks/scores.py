@@ -1,44 +1,42 @@
 """Trains presets, and judges each run with `smartpong eval`: Pong on the real emulator, other games on themselves."""
 
 import argparse
+import math
 import statistics
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any
 
 import torch
 
 import smartpong as library
-from benchmarks.common import command, print_table, scratch_home, smartpong
+from benchmarks.common import HAS_GPU, command, preset, print_table, scratch_home, smartpong
+from smartpong.analysis.comparison import first_reaching
 from smartpong.config.run import build
+from smartpong.core.home import Home
 from smartpong.core.numbers import compact
 from smartpong.games.base import make_game
+from smartpong.store.archive import Archive
 from smartpong.tensors.compiler import Compiler
 
-SUITES = {  # preset: (target, seeds)
-    "pong": {
-        "pong-ppo": (20, 5),
-        "pong-dqn": (20, 3),
-        "pong-pqn": (20, 3),
-        "pong-a2c": (19, 3),
-        "pong-sarsa": (17, 3),
-        "pong-reinforce": (17, 3),
-        "pong-qtable": (16, 3),
-        "pong-random": (None, 3),
-    },
-    "games": {
-        "classic-qtable": (15, 1),
-        "classic-dqn": (15, 1),
-        "classic-random": (None, 1),
-        "snake-ppo": (30, 1),
-        "snake-dqn": (16, 1),
-        "snake-a2c": (None, 1),
-        "car-dqn": (0.95, 1),
-        "cartpole-ppo": (475, 1),
-    },
-    "pixels": {"pong-ppo-pixels": (0, 1), "pong-dqn-pixels": (None, 1)},
-    "atari": {"atari-ppo": (None, 1)},
+FIRST_SEED = 101  # presets are tuned on lower ones
+SUITES = {  # how many seeds, and for each preset its target
+    "pong": (
+        5,
+        {"pong-ppo": 20, "pong-dqn": 20, "pong-pqn": 20, "pong-a2c": 19}
+        | {"pong-sarsa": 17, "pong-reinforce": 17, "pong-qtable": 16},
+    ),
+    "games": (
+        1,
+        {"pong-random": None, "classic-qtable": 15, "classic-dqn": 15, "classic-random": None}
+        | {"snake-ppo": 30, "snake-dqn": 16, "snake-a2c": None, "car-dqn": 0.95, "cartpole-ppo": 475},
+    ),
+    "pixels": (5 if HAS_GPU else 1, {"pong-ppo-pixels": 0, "pong-dqn-pixels": 0}),
+    "atari": (1, {"atari-ppo": None}),
 }
 DRIVES = 1000
+SPRINTS = (0.2, 0.25, 0.3, 0.4, 0.6, 1)  # of pong-ppo's steps
+
+Run = dict[str, Any]
 
 
 def sand_crossed(run: dict[str, Any], straight: bool) -> float:
@@ -59,48 +57,85 @@ def sand_crossed(run: dict[str, Any], straight: bool) -> float:
     return float(sand.mean())
 
 
-def rows(suite: dict[str, tuple[float | None, int]], episodes: int) -> Iterator[tuple[object, ...]]:
-    ids = {
-        preset: [command("smartpong", "train", preset, f"seed={seed + 1}").strip() for seed in range(seeds)]
-        for preset, (_, seeds) in suite.items()
-    }
-    command("smartpong", "wait", *(run for runs in ids.values() for run in runs))
-    for preset, (target, _) in suite.items():
-        runs = [smartpong("show", run) for run in ids[preset]]
-        games = DRIVES if runs[0]["game"] == "car" else episodes
-        judged = [smartpong("eval", run, "--episodes", games, "--seed", 1) for run in ids[preset]]
-        scores = [result["score"] for result in judged]
-        seconds = f"{statistics.median(run['seconds'] for run in runs):.0f} s"
-        figures = (
-            f"**{statistics.median(scores):.2f}**",
-            "" if target is None else target,
-            ", ".join(f"{one:.2f}" for one in scores),
-        )
-        yield f"`{preset}`", judged[0]["game_label"], *figures, compact(runs[0]["steps"]), seconds
-        if runs[0]["game"] == "car":
-            ours, straight = sand_crossed(runs[0], False), sand_crossed(runs[0], True)
-            yield (
-                "its sand, as a share of a straight drive's",
-                "car",
-                f"**{ours / straight:.2f}**",
-                "under 0.5",
-                f"{ours:.1f} of {straight:.1f} steps",
-                "",
-                "",
-            )
+def _queue(name: str, seeds: int, *overrides: str) -> list[str]:
+    return [command("smartpong", "train", name, f"seed={FIRST_SEED + n}", *overrides).strip() for n in range(seeds)]
+
+
+def _finished(ids: list[str]) -> list[Run]:
+    command("smartpong", "wait", *ids)
+    return [smartpong("show", run) for run in ids]
+
+
+def _judged(runs: list[Run], episodes: int) -> tuple[float, tuple[str, ...]]:
+    """The median score, and the cells that describe it."""
+    results = [smartpong("eval", run["run_id"], "--episodes", episodes, "--seed", 1) for run in runs]
+    scores, seconds = [result["score"] for result in results], statistics.median(run["seconds"] for run in runs)
+    figures = f"**{statistics.median(scores):.2f}**", ", ".join(f"{score:.2f}" for score in scores)
+    return statistics.median(scores), (
+        results[0]["game_label"],
+        *figures,
+        compact(runs[0]["steps"]),
+        f"{seconds:.3g} s",
+    )
+
+
+def _seconds_to(target: float, runs: list[Run]) -> str:
+    """When training play, which explores, first implied the target."""
+    archive = Archive(Home())
+    reached = (first_reaching(archive, archive.find(run["run_id"]), target) or (0, math.inf) for run in runs)
+    seconds = statistics.median(seconds for _, seconds in reached)
+    return f"{seconds:.3g} s" if math.isfinite(seconds) else "-"
+
+
+HEADER = ("Judged on", "Median", "By seed", "Steps", "Training")
+
+
+def _start_daemon() -> None:
+    """Runs that share a GPU would slow each other."""
+    command("smartpong-daemon", "start", "--idle", *["--max-runs=1"] * HAS_GPU)
+
+
+def table(suite: str, only: Collection[str] = (), episodes: int = 100) -> None:
+    seeds, targets = SUITES[suite]
+
+    def rows() -> Iterator[tuple[object, ...]]:
+        queued = {name: _queue(name, seeds) for name in targets if not only or name in only}
+        for name, runs in {name: _finished(ids) for name, ids in queued.items()}.items():
+            target, is_car = targets[name], runs[0]["game"] == "car"
+            goal = ("", "") if target is None else (target, _seconds_to(target, runs))
+            yield f"`{name}`", *_judged(runs, DRIVES if is_car else episodes)[1], *goal
+            if is_car:
+                sand = f"{sand_crossed(runs[0], False):.1f}, and {sand_crossed(runs[0], True):.1f} heading straight"
+                yield "Its steps in sand", "car", "", sand, "", "", "", ""
+
+    with scratch_home():
+        _start_daemon()
+        print_table(("Preset", *HEADER, "Target", "Time to it"), rows())
+
+
+def sprint() -> None:
+    """The least training with which the median of five seeds scores 20 on the real emulator."""
+
+    def rows() -> Iterator[tuple[str, ...]]:
+        for share in SPRINTS:
+            runs = _finished(_queue("pong-ppo", 5, f"steps={round(share * preset('pong-ppo').steps)}"))
+            if statistics.median(run["score"] for run in runs) >= 20:  # on the replica, which is quicker to ask
+                median, cells = _judged(runs, 100)
+                yield cells
+                if median >= 20:
+                    return
+
+    with scratch_home():
+        _start_daemon()
+        print_table(HEADER, rows())
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("suite", choices=SUITES)
-    parser.add_argument("--only", nargs="+", metavar="PRESET")
+    parser.add_argument("--only", nargs="+", metavar="PRESET", default=())
     parser.add_argument("--episodes", type=int, default=100)
-    options = parser.parse_args()
-    suite = {preset: plan for preset, plan in SUITES[options.suite].items() if preset in (options.only or [preset])}
-    with scratch_home():
-        print_table(
-            ("Preset", "Judged on", "Median", "Target", "By seed", "Steps", "Training"), rows(suite, options.episodes)
-        )
+    table(**vars(parser.parse_args()))
 
 
 if __name__ == "__main__":

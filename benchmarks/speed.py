@@ -4,11 +4,18 @@ import functools
 import os
 import sys
 
-from benchmarks import grid, peers, scores, split, waits
+from benchmarks import grid, scores, split, waits
 from benchmarks.common import choose
 from smartpong.service.workers import KEEP_MEMORY
 
-TIMINGS = (peers.peers, grid.grid, split.split, split.replica, waits.start, waits.commands, waits.overhead)
+
+def peers() -> None:
+    from benchmarks import peers  # only this part needs Stable-Baselines3
+
+    peers.peers()
+
+
+TIMINGS = (peers, grid.grid, split.split, split.replica, waits.start, waits.commands, waits.overhead)
 PARTS = {part.__name__: part for part in (*TIMINGS, scores.sprint)} | {
     suite: functools.partial(scores.table, suite) for suite in ("pong", "games", "pixels")
 }

@@ -82,6 +82,9 @@ class Dashboard(App[None]):
                 panel.show()
         self.stale.set()
 
+    def complain(self, error: SmartPongError) -> None:
+        self.notify(str(error), severity="error", markup=False, timeout=10)
+
     async def guarded(self, work: Awaitable[object]) -> None:
         """Runs can vanish, and daemons stop, between a question and its answer. The next poll shows it."""
         with contextlib.suppress(SmartPongError, OSError):
@@ -95,7 +98,7 @@ class Dashboard(App[None]):
                 listing, whole = await self.feed.ask("ls"), True
         except SmartPongError as error:
             if not state.trouble:
-                self.notify(str(error), severity="error", markup=False, timeout=10)
+                self.complain(error)
             state.trouble = str(error)
             return
         state.absorb(listing, whole)

@@ -59,6 +59,11 @@ class State:
         return self.runs.get(self.selected_id or "")
 
     @property
+    def revision(self) -> tuple[str, int] | None:
+        """Changes when another run is selected, or the selected one changes."""
+        return (run["run_id"], self.revisions[run["run_id"]]) if (run := self.selected) else None
+
+    @property
     def busy(self) -> bool:
         return bool(self.online) and any(run["status"] in ACTIVE for run in self.runs.values())
 

@@ -40,7 +40,7 @@ class Steering:
         try:
             return await self.app.feed.ask(op, **arguments)
         except SmartPongError as error:
-            self.app.notify(str(error), severity="error", markup=False, timeout=8)
+            self.app.complain(error)
             return None
         finally:
             self.app.changed()
@@ -105,7 +105,7 @@ class Steering:
                 if agreed:
                     await self._fork(run, overrides, None)
             except SmartPongError as error:
-                self.app.notify(str(error), severity="error", markup=False, timeout=8)
+                self.app.complain(error)
 
         change = " ".join(f"{key}={value}" for key, value in overrides.items())
         self.app.push_screen(Confirm("Fork", f"{reason}. Fork {run['name']} with {change}?"), answered)

@@ -1,5 +1,6 @@
 """The docs' configs and Python examples work."""
 
+import importlib
 import os
 import re
 import shutil
@@ -92,3 +93,8 @@ def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!https:)([^)#]+)#?([^)]*)\)", page.read_text()):
         assert (page.parent / target).exists()
         assert not anchor or f"# {anchor.replace('-', ' ')}\n" in (page.parent / target).read_text().lower()
+
+
+@pytest.mark.parametrize("name", sorted(set(re.findall(r"-m (benchmarks\.\w+)", "".join(map(Path.read_text, PAGES))))))
+def test_the_benchmarks_that_the_docs_name_load(name):
+    assert importlib.import_module(name).__doc__

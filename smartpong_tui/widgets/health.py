@@ -53,7 +53,7 @@ class Health(Panel):
 
     async def fetch(self) -> None:
         run, feed = self.state.selected, self.dashboard.feed
-        key = run and (run["run_id"], self.state.revisions[run["run_id"]])
+        key = self.state.revision
         if key != self.asked:
             findings: list[Part] = []
             if run:

@@ -21,7 +21,7 @@ class MetricGrid(Canvas):
 
     async def fetch(self) -> None:
         run, axis = self.state.selected, self.state.chart.axis
-        key = run and (run["run_id"], self.state.revisions[run["run_id"]], axis)
+        key = self.state.revision, axis
         if key != self.asked:
             self.history = run and await self.dashboard.feed.ask("history", run=run["run_id"], width=50, axis=axis)
             self.asked = key

@@ -44,7 +44,7 @@ class ParameterList(Grid):
 
     async def fetch(self, again: bool = False) -> None:
         run = self.state.selected
-        key = run and (run["run_id"], self.state.revisions[run["run_id"]])
+        key = self.state.revision
         if key != self.asked or again:
             self.shown, self.asked = run and await self.dashboard.feed.ask("show", run=run["run_id"]), key
             # Live ones first, and the learning rate, the likeliest edit, first of all.

@@ -11,7 +11,7 @@ from tests.toys import RecallConfig
 DQN = {"id": "dqn", "batch": 128, "updates": 2, "warmup": 0, "target_every": 10, "lr": 0.005}
 LEARNERS = [
     {"id": "ppo", "minibatches": 2},
-    {"id": "ppo", "minibatches": 2, "keep": 0.25, "optimizer": "muon"},
+    {"id": "ppo", "minibatches": 2, "keep": 1e-9, "optimizer": "muon"},
     {"id": "a2c"},
     {"id": "a2c", "network": "cnn", "conv": [[8, 3, 1]], "optimizer": "muon"},
     {"id": "a2c", "network": "cnn", "conv": [[8, 3, 1], [8, 2, 2]], "layer_norm": True},

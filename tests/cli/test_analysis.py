@@ -51,7 +51,7 @@ def test_a_report_takes_seeds_together_and_keeps_names_as_text(client, tmp_path)
 
 def test_with_no_gain_over_random_play_nothing_counts_as_reaching_a_target(client):
     smartpong.train(tiny("random", steps=2048))
-    assert re.search(r"(?s)No gain.* -\s+-\s+-\s*$", command("smartpong", "report").stdout)
+    assert re.search(r"(?s)give --target.* -\s+-\s+-\s*$", command("smartpong", "report").stdout)
 
 
 def test_curves_and_replays_are_exported(client, tmp_path):

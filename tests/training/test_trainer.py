@@ -26,7 +26,7 @@ GAMES = [
     {"id": "car", "envs": 8, "maps": 3, "max_steps": 30},
 ]
 CNN = {"network": "cnn", "conv": [[4, 3, 2]], "hidden": [8]}
-FILTERED = {"id": "ppo", "minibatches": 2, "epochs": 2, "keep": 0.3, "optimizer": "muon"}
+FILTERED = {"id": "ppo", "minibatches": 2, "epochs": 2, "rollout": 32, "keep": 0.3, "optimizer": "muon"}
 PAIRS = [tiny(agent) for agent in (*AGENTS, FILTERED)] + [
     tiny({"id": "dqn", **AGENTS["dqn"], **(CNN if "observation" in game else {})}, game) for game in GAMES
 ]
@@ -154,7 +154,6 @@ def edge_settings(draw):
     small = {
         "rollout": draw(st.sampled_from([1, 2])),
         "minibatches": 1,
-        "keep": draw(st.sampled_from([1e-9, 1])),
         "batch": 1,
         "memory": 1,
         "warmup": 0,

@@ -6,10 +6,10 @@ from torch import Tensor
 
 from smartpong.agents.choice import entropy_of, pick, sample
 from smartpong.agents.minibatch import MinibatchAgent
-from smartpong.agents.neural import POLICY_SCALE, Batch, Metrics
+from smartpong.agents.neural import POLICY_SCALE, Batch
 from smartpong.agents.returns import explained_variance, mean_of, standardise
 from smartpong.config.agents.policy import A2CConfig
-from smartpong.core.agent import Decision
+from smartpong.core.agent import Decision, Metrics
 
 C = TypeVar("C", bound=A2CConfig)
 

@@ -5,11 +5,11 @@ from torch import Tensor
 from torch.nn import functional
 
 from smartpong.agents.choice import explore, greedy, pick, sample
-from smartpong.agents.neural import Batch, Metrics, NeuralAgent
+from smartpong.agents.neural import Batch, NeuralAgent
 from smartpong.agents.replay import ReplayMemory
 from smartpong.agents.returns import mean_of, shares
 from smartpong.config.agents.value import DQNConfig
-from smartpong.core.agent import Decision, Rollout, Setup
+from smartpong.core.agent import Decision, Metrics, Rollout, Setup
 
 
 class DQN(NeuralAgent[DQNConfig]):

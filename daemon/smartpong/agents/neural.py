@@ -9,11 +9,10 @@ from torch import Tensor
 from smartpong.agents.network import Network
 from smartpong.agents.optimizer import Optimizer
 from smartpong.config.agents.neural import NeuralConfig
-from smartpong.core.agent import Agent, Rollout, Setup
+from smartpong.core.agent import Agent, Metrics, Rollout, Setup
 
 C = TypeVar("C", bound=NeuralConfig)
 Batch = dict[str, Tensor]  # each (samples, ...)
-Metrics = dict[str, Tensor]  # each 0-d
 
 POLICY_SCALE = 0.01  # a new policy is close to uniform
 DIAGNOSED_STEPS = 1024

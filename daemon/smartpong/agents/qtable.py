@@ -6,7 +6,7 @@ from torch import Tensor
 from smartpong.agents.choice import explore, sample
 from smartpong.agents.returns import mean_of, shares
 from smartpong.config.agents.value import QTableConfig
-from smartpong.core.agent import Agent, Decision, Rollout, Setup
+from smartpong.core.agent import Agent, Decision, Metrics, Rollout, Setup
 
 FIXED_POINT = 2.0**24
 
@@ -35,12 +35,12 @@ class QTable(Agent):
         q = self.q(observation)
         return Decision(sample(explore(q, self.config.exploration, self.live), chance), q, q.amax(0))
 
-    def update(self, rollout: Rollout) -> dict[str, Tensor]:
+    def update(self, rollout: Rollout) -> Metrics:
         entry, old, error, metrics = self.errors(rollout)
         self.table.index_put_((entry,), old + self.live["lr"] * self._pool(entry, error, rollout.valid.flatten()))
         return metrics
 
-    def _errors(self, rollout: Rollout) -> tuple[Tensor, Tensor, Tensor, dict[str, Tensor]]:
+    def _errors(self, rollout: Rollout) -> tuple[Tensor, Tensor, Tensor, Metrics]:
         """Each step's table entry, its value, and its TD error: r + gamma * max Q(s') - Q(s, a)."""
         next_value = torch.cat([rollout.value[1:], self.q(rollout.final).amax(0)[None]])
         target = (rollout.reward + self.live["gamma"] * (1 - rollout.stop) * next_value).flatten()

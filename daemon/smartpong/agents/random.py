@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from smartpong.config.agents import RandomConfig
-from smartpong.core.agent import Agent, Decision, Rollout, Setup
+from smartpong.core.agent import Agent, Decision, Metrics, Rollout, Setup
 
 
 class Random(Agent):
@@ -18,5 +18,5 @@ class Random(Agent):
     def exploit(self, observation: Tensor, chance: Tensor) -> Decision:
         return self.act(observation, chance)
 
-    def update(self, rollout: Rollout) -> dict[str, Tensor]:
+    def update(self, rollout: Rollout) -> Metrics:
         return {}

@@ -4,10 +4,10 @@ import torch
 from torch import Tensor
 
 from smartpong.agents.choice import entropy_of, pick, sample
-from smartpong.agents.neural import POLICY_SCALE, Batch, Metrics, NeuralAgent
+from smartpong.agents.neural import POLICY_SCALE, Batch, NeuralAgent
 from smartpong.agents.returns import lambda_returns, mean_of, shares, standardise
 from smartpong.config.agents.policy import ReinforceConfig
-from smartpong.core.agent import Decision, Rollout, Setup
+from smartpong.core.agent import Decision, Metrics, Rollout, Setup
 
 
 class Reinforce(NeuralAgent[ReinforceConfig]):
@@ -46,8 +46,9 @@ class Reinforce(NeuralAgent[ReinforceConfig]):
         share = shares(batch["valid"])
         log_probabilities = self.network(weights, batch["observation"]).log_softmax(0)
         policy_loss = -mean_of(pick(log_probabilities, batch["action"]) * standardise(batch["returns"], share), share)
-        entropy = mean_of(entropy_of(log_probabilities), share)
-        return policy_loss - self.live["entropy"] * entropy, {"policy_loss": policy_loss, "entropy": entropy}
+        entropy = entropy_of(log_probabilities)
+        loss = policy_loss - self.live["entropy"] * mean_of(entropy, share)
+        return loss, {"policy_loss": policy_loss, "entropy": entropy.mean()}  # the first batch has no valid step
 
     def _descend(self, batch: Batch) -> Metrics:
         """Adds up gradients, and takes a step once they cover `batch_episodes` episodes."""

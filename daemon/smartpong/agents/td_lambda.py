@@ -7,10 +7,10 @@ from torch import Tensor
 
 from smartpong.agents.choice import explore, pick, sample
 from smartpong.agents.minibatch import MinibatchAgent
-from smartpong.agents.neural import Batch, Metrics
+from smartpong.agents.neural import Batch
 from smartpong.agents.returns import explained_variance, mean_of
 from smartpong.config.agents.value import TDLambdaConfig
-from smartpong.core.agent import Decision
+from smartpong.core.agent import Decision, Metrics
 
 
 class TDLambda(MinibatchAgent[TDLambdaConfig]):

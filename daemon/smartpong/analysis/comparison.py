@@ -56,7 +56,7 @@ class Comparison:
     def caption(self) -> str:
         baseline = "was not measured" if self.baseline is None else f"scores {self.baseline:.2f}"
         if self.target is None:
-            return f"{self.game}: random play {baseline}. No gain gives a target; set one with --target."
+            return f"{self.game}: random play {baseline}. No run is known to beat it, so give --target for times."
         return f"{self.game}: random play {baseline}. The target is {self.target:.3g} in training play."
 
 

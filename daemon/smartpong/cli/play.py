@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from smartpong.cli import completion
 from smartpong.cli.common import new_app, say
 from smartpong.core.errors import SmartPongError
 from smartpong.core.home import Home
@@ -55,7 +56,11 @@ def _match(run: str | None, game_id: str | None, overrides: dict[str, str], reco
 def play(
     words: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[RUN] [KEY=VALUE...]", help="A run of classic to play against, and game parameters."),
+        typer.Argument(
+            metavar="[RUN] [KEY=VALUE...]",
+            help="A run of classic to play against, and game parameters.",
+            autocompletion=completion.runs,
+        ),
     ] = None,
     game: Annotated[str | None, typer.Option(help="pong, classic (the default), snake or car.")] = None,
     window: Annotated[bool, typer.Option("--window", help="Play in a pygame window, not in the terminal.")] = False,

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from smartpong.tensors.compiler import Compiler
     from smartpong.tensors.noise import Noise
 
+Metrics = dict[str, "Tensor"]  # each 0-d
+
 
 class Decision(NamedTuple):
     action: Tensor  # (envs,)
@@ -58,7 +60,7 @@ class Agent(ABC):
         """Chooses actions, exploring by `chance`: (envs,) uniform numbers."""
 
     @abstractmethod
-    def update(self, rollout: Rollout) -> dict[str, Tensor]:
+    def update(self, rollout: Rollout) -> Metrics:
         """Learns in place, and returns 0-d metrics."""
 
     def exploit(self, observation: Tensor, chance: Tensor) -> Decision:
@@ -66,7 +68,7 @@ class Agent(ABC):
         decision = self.act(observation, chance)
         return decision._replace(action=decision.outputs.argmax(0))
 
-    def diagnose(self, rollout: Rollout) -> dict[str, Tensor]:
+    def diagnose(self, rollout: Rollout) -> Metrics:
         """Metrics that are too dear to take at every update."""
         return {}
 

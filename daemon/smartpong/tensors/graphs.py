@@ -1,6 +1,7 @@
 """CUDA graphs: many kernels, launched as one."""
 
 import contextlib
+import functools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Generic, TypeVar
 
@@ -23,14 +24,21 @@ def undoing(tensors: Sequence[torch.Tensor]) -> Iterator[None]:
         tensor.copy_(value)
 
 
+@functools.cache
+def _stream(lane: int) -> torch.cuda.Stream:
+    """Each stream gets a cuBLAS workspace for good, so graphs share them."""
+    return torch.cuda.Stream()
+
+
 class Graph(Generic[T]):
     """Records `function` at the first call and replays it after that. Each call overwrites the last one's result.
 
-    The first call runs the function twice. What the extra run does to `state` is undone.
+    The first call runs the function twice. What the extra run does to `state` is undone. Graphs that are replayed at
+    the same time need different lanes.
     """
 
-    def __init__(self, function: Callable[..., T], state: Sequence[torch.Tensor] = ()) -> None:
-        self.function, self.state = function, state
+    def __init__(self, function: Callable[..., T], state: Sequence[torch.Tensor] = (), lane: int = 0) -> None:
+        self.function, self.state, self.lane = function, state, lane
         self.graph: torch.cuda.CUDAGraph | None = None
 
     def __call__(self, *arguments: object) -> T:
@@ -44,13 +52,12 @@ class Graph(Generic[T]):
     def _record(self, arguments: tuple[object, ...]) -> torch.cuda.CUDAGraph:
         self.arguments = clone(arguments)
         # Compiling and cuBLAS's set-up cannot be recorded, and torch asks that this first run be on a side stream.
-        side = torch.cuda.Stream()
+        side = _stream(self.lane)
         side.wait_stream(torch.cuda.current_stream())
         with torch.cuda.stream(side), undoing(self.state):
             self.function(*self.arguments)
         torch.cuda.current_stream().wait_stream(side)
         graph = torch.cuda.CUDAGraph()
-        # On its own stream it gets its own cuBLAS workspace, so two graphs can be replayed at once.
         with torch.cuda.graph(graph, stream=side, capture_error_mode="thread_local"):
             self.result = self.function(*self.arguments)
         return graph

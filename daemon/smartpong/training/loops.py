@@ -7,13 +7,11 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from smartpong.core.agent import Agent, Decision, Rollout
+from smartpong.core.agent import Agent, Decision, Metrics, Rollout
 from smartpong.core.game import Game, Step
 from smartpong.tensors.graphs import Graph, clone
 from smartpong.tensors.noise import Noise
 from smartpong.training.window import Record, film, record
-
-Metrics = dict[str, Tensor]
 
 
 class Iteration(NamedTuple):
@@ -36,7 +34,7 @@ class Loop:
             self.advance = Graph(self.iterate)
         elif self.device.type == "cuda":
             act = Graph(actor.act)
-            self.act, self.update = (lambda *arguments: clone(act(*arguments))), Graph(learner.update)
+            self.act, self.update = (lambda *arguments: clone(act(*arguments))), Graph(learner.update, lane=1)
 
     def collect(self) -> tuple[Rollout, list[Step]]:
         observations, decisions, steps = [self.observation], [], []

@@ -110,7 +110,7 @@ class MinibatchConfig(NeuralConfig):
     keep: Annotated[
         Number,
         Param(
-            "The share of a rollout that an epoch learns from, drawn by how surprising each step was. Less is faster.",
+            "The share of a rollout to learn from, drawn by surprise, down to 64 steps a minibatch. Less is faster.",
             *(0, 1, (0.2, 1)),
             open_low=True,
         ),
