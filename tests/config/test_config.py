@@ -38,16 +38,16 @@ def test_pong_all_has_every_learner_and_is_paced_only_on_a_gpu():
 def test_the_file_comes_first_then_its_cuda_tables_then_the_command_line(tmp_path):
     (tmp_path / "mine.toml").write_text('extends = "pong-ppo"\nsteps = 5\nseed = 3\n[cuda]\nseed = 4\ngame.envs = 64\n')
     facts = lambda config: (config.name, config.steps, config.seed, config.game.envs, config.agent.hidden)  # noqa: E731
-    assert facts(resolved("mine.toml", tmp_path)[0]) == ("mine", 5, 3, 2048, (64, 64))
+    assert facts(resolved("mine.toml", tmp_path)[0]) == ("mine", 5, 3, 4096, (64, 64))
     assert facts(resolved("mine.toml", tmp_path, True)[0]) == ("mine", 5, 4, 64, (128, 128))
     assert facts(resolved("mine.toml", tmp_path, True, envs="32", hidden="8,9")[0]) == ("mine", 5, 4, 32, (8, 9))
-    assert facts(resolved("mine.toml", tmp_path, True, device="CPU")[0]) == ("mine", 5, 3, 2048, (64, 64))
+    assert facts(resolved("mine.toml", tmp_path, True, device="CPU")[0]) == ("mine", 5, 3, 4096, (64, 64))
 
 
 @pytest.mark.parametrize("has_gpu", [False, True])
 def test_another_learner_or_game_keeps_only_the_keys_that_fit_it(has_gpu):
     (config,) = resolved("pong-ppo", has_gpu=has_gpu, agent={"id": "dqn", "gamma": 0.5}, game="ALE/Pong-v5")
-    assert (config.agent.id, config.agent.lr.start, config.agent.gamma, config.game.envs) == ("dqn", 0.01, 0.5, 16)
+    assert (config.agent.id, config.agent.optimizer, config.agent.gamma, config.game.envs) == ("dqn", "muon", 0.5, 16)
     assert resolved("pong-ppo-pixels", game="snake", network="mlp", has_gpu=has_gpu)[0].game.size == 10
     assert [getattr(one.agent, "lr", 0.5) for one in resolved("pong-all", lr=0.5)] == [0.5] * 8
 

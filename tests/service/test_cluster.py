@@ -8,6 +8,7 @@ import os
 import shutil
 import subprocess
 import sys
+from importlib.util import find_spec
 
 import psutil
 import pytest
@@ -33,6 +34,8 @@ cluster.shutdown()
 
 @pytest.fixture
 def cluster(home, monkeypatch, tmp_path_factory):
+    if not find_spec("ray"):
+        pytest.skip("needs Ray")
     if not shutil.which("ip") or subprocess.run(["unshare", "-n", "true"], capture_output=True).returncode:
         pytest.skip("needs iproute2, and the right to make a network namespace")
     monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # makes Ray use loopback
