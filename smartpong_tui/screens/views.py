@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 from dataclasses import replace
 from typing import TYPE_CHECKING, cast
 
@@ -65,6 +66,10 @@ class View(Screen[None]):
 
     def body(self) -> ComposeResult:
         raise NotImplementedError
+
+    async def on_compose(self) -> None:
+        """From Python 3.12 on, Textual starts a screen before it is on its stack, which widgets look for."""
+        await asyncio.sleep(0)
 
     def compose(self) -> ComposeResult:
         yield from (TopBar(), RunList())
