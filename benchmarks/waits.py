@@ -13,7 +13,7 @@ from smartpong.config.run import RunConfig
 from smartpong.config.timeline import Timeline
 from smartpong.training.trainer import Trainer
 
-REPEATS = 4
+REPEATS = 5
 
 
 def commands() -> None:
@@ -71,7 +71,7 @@ def overhead() -> None:
     """Against the same steps in a bare loop, in turns. The wall clock runs from the first point to the end."""
     bare, trained, wall = [], [], []
     with scratch_home():
-        steps = int(12 * train("pong-ppo")["steps_per_s"])
+        steps = int(11 * train("pong-ppo")["steps_per_s"])
         with Terminal(BIN / "smartpong") as dashboard, Client() as client:
             dashboard.seconds_until("pong-ppo")
             dashboard.seconds_until("following", "w")
@@ -89,6 +89,10 @@ def overhead() -> None:
         "Training time in the daemon, with logs, checkpoints and a dashboard": trained,
         "By the wall clock, which adds evaluations and replays": wall,
     }
-    medians = {name: statistics.median(seconds) for name, seconds in times.items()}
-    rows = ((name, f"{one:.1f} s", f"{one / medians['A bare loop'] - 1:+.1%}") for name, one in medians.items())
-    print_table((f"`pong-ppo`, median of {REPEATS}", "Time", "Beside the bare loop"), rows)
+
+    def row(name: str) -> tuple[str, ...]:
+        extra = sorted(one / before - 1 for one, before in zip(times[name], bare, strict=True))
+        spread = f"{statistics.median(extra):+.1%} ({extra[0]:+.1%} to {extra[-1]:+.1%})"
+        return name, f"{statistics.median(times[name]):.1f} s", spread * (times[name] is not bare)
+
+    print_table((f"`pong-ppo`, median of {REPEATS}", "Time", "Beside the bare loop before it"), map(row, times))

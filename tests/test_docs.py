@@ -40,7 +40,9 @@ def test_the_example_configs_and_map_are_sound(tmp_path):
 def test_the_python_examples_run(client):
     found = {}
     exec(
-        blocks("commands.md", "python")[0].replace('steps="20M"', "steps=12_000, envs=8, compile=False, eval_episodes=1"),
+        blocks("commands.md", "python")[0].replace(
+            'steps="20M"', "steps=12_000, envs=8, compile=False, eval_episodes=1"
+        ),
         found,
     )
     exec(blocks("data.md", "python")[0], found)

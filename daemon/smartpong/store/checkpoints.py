@@ -42,6 +42,10 @@ class Checkpoint:
     state: Mapping[str, np.ndarray]
     bulk: Mapping[str, np.ndarray] = field(default_factory=dict)
 
+    @property
+    def size(self) -> int:
+        return sum(array.nbytes for array in (*self.state.values(), *self.bulk.values()))
+
 
 def _encode(run_id: str, step: int, arrays: Mapping[str, np.ndarray]) -> pa.Table:
     """The data goes in as bytes: pyarrow never lets go of a memoryview, which would keep every checkpoint in memory."""

@@ -93,18 +93,16 @@ class Journal:
 
     def commit(self, checkpoint: Checkpoint) -> None:
         """Returns before the files are written. Raises what an earlier commit met."""
-        size = sum(array.nbytes for array in (*checkpoint.state.values(), *checkpoint.bulk.values()))
-        allowed = min(MAX_PENDING, MAX_PENDING_BYTES // max(1, size))
+        allowed = min(MAX_PENDING, MAX_PENDING_BYTES // max(1, checkpoint.size))
         while self.pending and (self.pending[0].done() or len(self.pending) > allowed):
             self.pending.pop(0).result()
-        self.pending.append(self.writer.submit(self._write, checkpoint, size, self.episodes, self.metrics, self.others))
+        self.pending.append(self.writer.submit(self._write, checkpoint, self.episodes, self.metrics, self.others))
         self.last_commit = time.monotonic()
         self._clear()
 
     def _write(
         self,
         checkpoint: Checkpoint,
-        size: int,
         episodes: list[Columns],
         metrics: list[tuple[int, float, Mapping[str, float]]],
         others: dict[str, Callable[[], pa.Table]],
@@ -112,7 +110,7 @@ class Journal:
         if self.broken:  # after a gap, no later checkpoint may count
             return
         self.broken, began = True, time.thread_time()
-        if (free := shutil.disk_usage(self.home.path).free) < RESERVE_BYTES + size:
+        if (free := shutil.disk_usage(self.home.path).free) < RESERVE_BYTES + checkpoint.size:
             raise DiskError(f"The disk of {self.home.path} is nearly full: {free / 1e6:.0f} MB are free.")
         tables = {name: make() for name, make in others.items()}
         if metrics:

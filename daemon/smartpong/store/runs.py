@@ -156,9 +156,13 @@ def load_events(home: Home, run_id: str, damaged: Callable[[Path], None]) -> lis
     events: list[Event] = []
     for path in parts.numbered(home.folder("events", run_id)).values():
         try:
-            events.extend(Event(**row) for row in parts.read(path)[0].drop_columns("run_id").to_pylist())
+            table = parts.read(path)[0]
         except DamagedFile:
             damaged(path)
+            continue
+        # To convert a time, pyarrow would import pandas, which takes longer than all the rest of `ls`.
+        for row, time in zip(table.drop_columns(["run_id", "time"]).to_pylist(), table["time"], strict=True):
+            events.append(Event(**row, time=datetime.fromtimestamp(time.value / 1e6, UTC)))
     return events
 
 

@@ -21,7 +21,7 @@ from smartpong.training.loops import Loop, OverlappedLoop
 from smartpong.training.recording import Playback
 from smartpong.training.window import Report, Window
 
-DIAGNOSE_EVERY = 8  # iterations
+DIAGNOSE_EVERY = 16  # iterations
 
 
 class Trainer:

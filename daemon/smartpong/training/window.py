@@ -18,7 +18,8 @@ MAX_WINDOW_STEPS = 2_000_000
 MAX_WINDOW_ROWS = 1024  # steps of each env
 TALLIES = 3
 ESTIMATE_ROWS, ESTIMATE_STEPS = 100, 10_000  # the least memory of the estimate: for each env, and for all
-GPU_WINDOW = 4  # iterations: closing a window waits for the device
+SHORT_WINDOW = 4  # iterations: closing a window takes time, and waits for a GPU
+POINTS = 200
 
 
 class Record(NamedTuple):
@@ -76,10 +77,13 @@ class Window:
 
     @property
     def full(self) -> bool:
-        """Windows grow with the run, to 0.5% of its age, so a long run logs no more than it must."""
+        """Windows grow with the run, to 0.5% of its age, so a long run logs no more than it must. Short runs on a CPU
+        start with single iterations.
+        """
         longest = min(MAX_WINDOW_STEPS // self.config.batch, MAX_WINDOW_ROWS // self.config.agent.rollout)
-        shortest = GPU_WINDOW if self.records[0].ended.is_cuda else 1
-        return len(self.records) >= max(shortest, min(longest, self.first_step // self.config.batch // 200))
+        age, planned = (steps // self.config.batch // POINTS for steps in (self.first_step, self.config.steps))
+        shortest = SHORT_WINDOW if self.records[0].ended.is_cuda else 1
+        return len(self.records) >= max(shortest, min(longest, max(age, min(planned, SHORT_WINDOW))))
 
     def close(self, first_episode: int, diagnosis: Mapping[str, Tensor]) -> Report:
         records, self.records = self.records, []

@@ -27,6 +27,7 @@ from smartpong.worker.memory import release_freed
 from smartpong.worker.telemetry import Telemetry
 
 MARKS = 20
+LARGE_BYTES = 1 << 20
 EVALUATION_SEED = 0
 EVALUATION_SHARE = 0.05  # of the steps trained: what evaluations before the last may play
 
@@ -203,6 +204,7 @@ class Session:
         checkpoint = Checkpoint(copy.deepcopy(self.progress), *(snapshot or self._snapshot()))
         began = time.perf_counter()
         self.journal.commit(checkpoint)
-        release_freed()
+        if checkpoint.size > LARGE_BYTES:
+            release_freed()
         self.unlogged_seconds += time.perf_counter() - began
         self.committed_step = self.progress.step
