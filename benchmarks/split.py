@@ -13,8 +13,8 @@ from smartpong.games.base import make_game
 from smartpong.tensors.compiler import Compiler
 from smartpong.tensors.graphs import Graph
 from smartpong.tensors.hardware import make_repeatable
-from smartpong.training.trainer import Trainer
-from smartpong.training.window import record
+from smartpong.training.trainer import DIAGNOSE_EVERY, Trainer
+from smartpong.training.window import SHORT_WINDOW, record
 
 DEVICE = torch.device("cuda" if HAS_GPU else "cpu")
 SECONDS = 0.5
@@ -45,17 +45,20 @@ def parts(config: RunConfig) -> list[float]:
     loop, kept, (rollout, steps) = trainer.loop, trainer.latest.record, trainer.loop.collect()
 
     def log() -> None:
-        """A window of 8 iterations, which a run reaches after 1,600. Files are written on another thread."""
-        for _ in range(8):
-            trainer.window.add(0, kept)
-        trainer.report()
+        """Windows of 4 iterations, with one diagnosis among them. Files are written on another thread."""
+        for iteration in range(DIAGNOSE_EVERY):
+            trainer.window.add(iteration * config.batch, kept)
+            trainer.step = (iteration + 1) * config.batch
+            if len(trainer.window.records) == SHORT_WINDOW:
+                trainer.report()
 
     moves, sights = list(zip(rollout.action, loop.draws, strict=True)), loop.chances
     times = [
         seconds_of(lambda: [loop.game.step(*move) for move in moves], graphed=config.on_device),
         seconds_of(lambda: [loop.actor.act(loop.observation, chance) for chance in sights]),
         seconds_of(lambda: loop.learner.update(rollout)),
-        seconds_of(lambda: record(steps, rollout.ended, kept.footage, {})) + seconds_of(log, graphed=False) / 8,
+        seconds_of(lambda: record(steps, rollout.ended, kept.footage, {}))
+        + seconds_of(log, graphed=False) / DIAGNOSE_EVERY,
     ]
     loop.close()
     return times

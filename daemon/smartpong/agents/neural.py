@@ -15,7 +15,7 @@ C = TypeVar("C", bound=NeuralConfig)
 Batch = dict[str, Tensor]  # each (samples, ...)
 
 POLICY_SCALE = 0.01  # a new policy is close to uniform
-DIAGNOSED_STEPS = 1024
+DIAGNOSED_STEPS, DIAGNOSED_PICTURES = 1024, 128
 
 
 class NeuralAgent(Agent, Generic[C]):
@@ -23,6 +23,7 @@ class NeuralAgent(Agent, Generic[C]):
         self.config, self.live = config, setup.live
         self.network = Network(config, setup, self.head(len(setup.game.action_names)))
         self.weights = self.network.weights
+        self.diagnosed = DIAGNOSED_STEPS if len(setup.game.shape) == 1 else DIAGNOSED_PICTURES
         self.optimizer = Optimizer(config.optimizer, self.network, setup.live)
         self.act = setup.compile(self.act)  # type: ignore[method-assign]
 
@@ -41,7 +42,7 @@ class NeuralAgent(Agent, Generic[C]):
         if self.config.activation == "tanh" or not self.network.depth:
             return {}
         observations = rollout.observation.flatten(0, 1)
-        return {"dead_relus": self.network.dead_share(observations[:: max(1, len(observations) // DIAGNOSED_STEPS)])}
+        return {"dead_relus": self.network.dead_share(observations[:: max(1, len(observations) // self.diagnosed)])}
 
     def state(self) -> dict[str, Tensor]:
         named = {f"network.{name}": tensor for name, tensor in self.network.named(self.weights).items()}
