@@ -142,7 +142,7 @@ def test_history_is_reduced_and_includes_what_is_not_committed_yet(client):
     reach(client, run, 30_000)
     step = client.show(run)["step"]
     x, y = client.request("history", run=run, names=["entropy"], width=10)["series"]["entropy"]
-    assert len(x) == len(y) <= 22 and x[0] == 256 and x[-1] > 0.95 * step
+    assert len(x) == len(y) <= 22 and x[0] == 1024 and x[-1] > 0.95 * step
     zoomed = client.request("history", run=run, names=["entropy"], width=10, span=[1000, 3000])["series"]["entropy"][0]
     assert zoomed == list(range(768, 3073, 256))
     replay = client.request("replay", run=run)
