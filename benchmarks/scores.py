@@ -3,7 +3,7 @@
 import argparse
 import math
 import statistics
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
 import torch
@@ -57,8 +57,8 @@ def sand_crossed(run: dict[str, Any], straight: bool) -> float:
     return float(sand.mean())
 
 
-def _queue(name: str, seeds: int, *overrides: str) -> list[str]:
-    return [command("smartpong", "train", name, f"seed={FIRST_SEED + n}", *overrides).strip() for n in range(seeds)]
+def _queue(name: str, seeds: Iterable[int], *overrides: str) -> list[str]:
+    return [command("smartpong", "train", name, f"seed={seed}", *overrides).strip() for seed in seeds]
 
 
 def _finished(ids: list[str]) -> list[Run]:
@@ -95,11 +95,11 @@ def _start_daemon() -> None:
     command("smartpong-daemon", "start", "--idle", *["--max-runs=1"] * HAS_GPU)
 
 
-def table(suite: str, only: Collection[str] = (), episodes: int = 100) -> None:
-    seeds, targets = SUITES[suite]
+def table(suite: str, only: Collection[str] = (), episodes: int = 100, seed: int = FIRST_SEED) -> None:
+    count, targets = SUITES[suite]
 
     def rows() -> Iterator[tuple[object, ...]]:
-        queued = {name: _queue(name, seeds) for name in targets if not only or name in only}
+        queued = {name: _queue(name, range(seed, seed + count)) for name in targets if not only or name in only}
         for name, runs in {name: _finished(ids) for name, ids in queued.items()}.items():
             target, is_car = targets[name], runs[0]["game"] == "car"
             goal = ("", "") if target is None else (target, _seconds_to(target, runs))
@@ -115,10 +115,11 @@ def table(suite: str, only: Collection[str] = (), episodes: int = 100) -> None:
 
 def sprint() -> None:
     """The least training with which the median of five seeds scores 20 on the real emulator."""
+    seeds, steps = range(FIRST_SEED, FIRST_SEED + 5), preset("pong-ppo").steps
 
     def rows() -> Iterator[tuple[str, ...]]:
         for share in SPRINTS:
-            runs = _finished(_queue("pong-ppo", 5, f"steps={round(share * preset('pong-ppo').steps)}"))
+            runs = _finished(_queue("pong-ppo", seeds, f"steps={round(share * steps)}"))
             if statistics.median(run["score"] for run in runs) >= 20:  # on the replica, which is quicker to ask
                 median, cells = _judged(runs, 100)
                 yield cells
@@ -135,6 +136,7 @@ def main() -> None:
     parser.add_argument("suite", choices=SUITES)
     parser.add_argument("--only", nargs="+", metavar="PRESET", default=())
     parser.add_argument("--episodes", type=int, default=100)
+    parser.add_argument("--seed", type=int, default=FIRST_SEED, help="the first one")
     table(**vars(parser.parse_args()))
 
 
