@@ -38,10 +38,10 @@ def test_pong_all_has_every_learner_and_is_paced_only_on_a_gpu():
 def test_the_file_comes_first_then_its_cuda_tables_then_the_command_line(tmp_path):
     (tmp_path / "mine.toml").write_text('extends = "pong-ppo"\nsteps = 5\nseed = 3\n[cuda]\nseed = 4\ngame.envs = 64\n')
     facts = lambda config: (config.name, config.steps, config.seed, config.game.envs, config.agent.hidden)  # noqa: E731
-    assert facts(resolved("mine.toml", tmp_path)[0]) == ("mine", 5, 3, 4096, (64, 64))
+    assert facts(resolved("mine.toml", tmp_path)[0]) == ("mine", 5, 3, 2048, (64, 64))
     assert facts(resolved("mine.toml", tmp_path, True)[0]) == ("mine", 5, 4, 64, (128, 128))
     assert facts(resolved("mine.toml", tmp_path, True, envs="32", hidden="8,9")[0]) == ("mine", 5, 4, 32, (8, 9))
-    assert facts(resolved("mine.toml", tmp_path, True, device="CPU")[0]) == ("mine", 5, 3, 4096, (64, 64))
+    assert facts(resolved("mine.toml", tmp_path, True, device="CPU")[0]) == ("mine", 5, 3, 2048, (64, 64))
 
 
 @pytest.mark.parametrize("has_gpu", [False, True])

@@ -130,6 +130,12 @@ def test_every_finished_episode_is_reported_once_and_in_order():
     assert set(episodes["reward"] - 10 * episodes["score"]) <= {0, -10}
 
 
+def test_the_cars_estimate_waits_for_the_drives_that_fail():
+    trainer = trainer_of(tiny("random", {"id": "car", "envs": 512, "maps": 8}))
+    estimates = [train(trainer, 1).metrics.get("estimate") for _ in range(55)]
+    assert estimates[-1] and max(filter(None, estimates)) < 0.5
+
+
 def test_an_overlapped_loop_learns_one_rollout_behind_and_repeats():
     game = {"id": "ALE/Pong-v5", "observation": "pixels", "size": 20, "envs": 2}
     first, second = (trainer_of(tiny({"id": "ppo", "minibatches": 2, **CNN}, game)) for _ in range(2))

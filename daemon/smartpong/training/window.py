@@ -17,7 +17,7 @@ SPARSE_CLIP_FRAMES = 1500  # some Gymnasium games are filmed only now and then
 MAX_WINDOW_STEPS = 2_000_000
 MAX_WINDOW_ROWS = 1024  # steps of each env
 TALLIES = 3
-ESTIMATE_ROWS, ESTIMATE_STEPS = 100, 10_000  # the least memory of the estimate: for each env, and for all
+ESTIMATE_STEPS = 10_000  # the least memory of the estimate, for all envs together
 SHORT_WINDOW = 4  # iterations: closing a window takes time, and waits for a GPU
 POINTS = 200
 
@@ -106,13 +106,14 @@ class Window:
 
     def _estimate(self, tallies: list[list[float]]) -> float | None:
         """From the latest play. All envs start in step, so a shorter look would see only wins, then only losses."""
-        rows, memory = self.config.agent.rollout, max(ESTIMATE_ROWS, ESTIMATE_STEPS / self.config.game.envs)
+        rows, horizon = self.config.agent.rollout, self.config.game.horizon
+        memory = max(horizon, ESTIMATE_STEPS / self.config.game.envs)
         *sums, seen = self.tally.tolist()
         for latest in tallies:
             sums = [old * math.exp(-rows / memory) + new for old, new in zip(sums, latest, strict=True)]
         seen += rows * len(tallies)
         self.tally.copy_(torch.tensor([*sums, seen], dtype=torch.float64))
-        return self.game.estimate(*sums) if seen >= ESTIMATE_ROWS else None
+        return self.game.estimate(*sums) if seen >= horizon else None
 
     def _episodes(self, records: list[Record], first_episode: int) -> dict[str, np.ndarray]:
         rollout, ended = self.config.agent.rollout, torch.stack([record.ended for record in records])

@@ -73,6 +73,11 @@ class GameConfig(Model):
         return 15
 
     @property
+    def horizon(self) -> int:
+        """The steps of each env that it takes to see both gains and losses, and so to estimate the score."""
+        return 100
+
+    @property
     def judge(self) -> str:
         """The game that `smartpong eval` plays by default."""
         return self.id

@@ -98,3 +98,8 @@ class CarConfig(GameConfig):
     @property
     def axes(self) -> dict[str, Axis]:
         return AXES
+
+    @property
+    def horizon(self) -> int:
+        """A drive counts as failed only when it is cut."""
+        return self.max_steps
