@@ -143,8 +143,8 @@ def test_history_is_reduced_and_includes_what_is_not_committed_yet(client):
     step = client.show(run)["step"]
     x, y = client.request("history", run=run, names=["entropy"], width=10)["series"]["entropy"]
     assert len(x) == len(y) <= 22 and x[0] == 1024 and x[-1] > 0.95 * step
-    zoomed = client.request("history", run=run, names=["entropy"], width=10, span=[1000, 3000])["series"]["entropy"][0]
-    assert zoomed == list(range(768, 3073, 256))
+    zoomed = client.request("history", run=run, names=["entropy"], width=10, span=[4000, 9000])["series"]["entropy"][0]
+    assert zoomed == list(range(3072, 9217, 1024))
     replay = client.request("replay", run=run)
     assert replay["step"] is None and len(replay["frames"]) == 90 and json.loads(replay["frames"][0][1])["boxes"]
 
