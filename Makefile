@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint setup
+.PHONY: run test lint gpu gpu-rehearsal setup
 
 run: setup
 	@$(BIN)/smartpong-daemon start --attach
@@ -14,6 +14,12 @@ lint: setup
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+gpu: setup
+	$(BIN)/python -m benchmarks.gpu
+
+gpu-rehearsal: setup
+	$(BIN)/python -m tests.fake_gpu $(BIN)/python -m benchmarks.gpu --small
 
 setup: .venv/installed
 

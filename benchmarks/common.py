@@ -22,24 +22,38 @@ from unittest import mock
 import psutil
 
 from smartpong.config.run import RunConfig
-from smartpong.service import gpus
+from smartpong.config.sources import presets
 from smartpong.service.placement import Placement
 
 BIN = Path(sys.executable).parent
 CORES = len(os.sched_getaffinity(0))
-HAS_GPU = bool(gpus.visible(os.environ.get("CUDA_VISIBLE_DEVICES")))
+PONG_PRESETS = [name for name in presets() if name.startswith("pong-") and name != "pong-all"]
+HAS_GPU = bool(Placement().usable(os.environ.get("CUDA_VISIBLE_DEVICES")))
+
+
+def parser_of(description: str | None, parts: Collection[str]) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
+    return parser
 
 
 def choose(description: str | None, parts: Collection[str]) -> list[str]:
-    parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
-    return parser.parse_args().only
+    return parser_of(description, parts).parse_args().only
 
 
 def timed(work: Callable[[], object]) -> float:
     began = time.perf_counter()
     work()
     return time.perf_counter() - began
+
+
+def seconds_per_call(work: Callable[[], object], seconds: float) -> float:
+    """The mean of as many calls as fit into `seconds`."""
+    began, calls = time.perf_counter(), 0
+    while time.perf_counter() - began < seconds:
+        work()
+        calls += 1
+    return (time.perf_counter() - began) / calls
 
 
 def preset(name: str, **overrides: object) -> RunConfig:

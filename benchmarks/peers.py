@@ -1,6 +1,5 @@
 """SmartPong in its daemon, beside Stable-Baselines3 and ale-py. Needs `pip install -e '.[bench]'`."""
 
-import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -14,7 +13,8 @@ from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from stable_baselines3.common.vec_env import VecEnv, VecFrameStack
 from torch import nn
 
-from benchmarks.common import BIN, CORES, Terminal, command, print_table, scratch_home, train
+from benchmarks.common import BIN, CORES, Terminal, command, print_table, scratch_home, seconds_per_call, train
+from benchmarks.split import emulator_speed
 from smartpong.config.run import RunConfig, build
 from smartpong.games.pong_pixels import count_foreground
 
@@ -30,11 +30,7 @@ def rate(work: Callable[[], object], steps: int) -> float:
 
     def with_threads(threads: int) -> float:
         torch.set_num_threads(threads)
-        began, calls = time.perf_counter(), 0
-        while time.perf_counter() - began < SECONDS:
-            work()
-            calls += 1
-        return calls * steps / (time.perf_counter() - began)
+        return steps / seconds_per_call(work, SECONDS)
 
     work()
     return max(map(with_threads, (1, CORES)))
@@ -123,12 +119,6 @@ def ppo_on_ram(_: RunConfig) -> float:
     return learning_rate(PPO("MlpPolicy", envs, n_steps=128, batch_size=256, n_epochs=4, device="cpu"), 8 * 128)
 
 
-def emulator_alone(_: RunConfig) -> float:
-    envs = ale_py.AtariVectorEnv("pong", 8 * max(8, CORES), repeat_action_probability=0.25)
-    envs.reset(seed=0)
-    return rate(lambda: envs.step(envs.action_space.sample()), envs.num_envs)
-
-
 ATARI = ("atari-ppo", "steps=100k", "eval_episodes=1")
 PAIRS = [
     (("pong-ppo",), "Stable-Baselines3's PPO on the emulator's RAM, 8 envs", ppo_on_ram),
@@ -136,7 +126,7 @@ PAIRS = [
     (("pong-a2c", *PLAIN), "Its A2C, likewise", like),
     (("pong-dqn", "optimizer=adam", "steps=10M"), "Its DQN, likewise", like),
     (ATARI, "Its PPO on the emulator, with the same picture, network and batches", like),
-    (ATARI, "ale-py's vector env alone, with no learning", emulator_alone),
+    (ATARI, "ale-py's vector env alone, with no learning", lambda _: emulator_speed()),
 ]
 
 

@@ -3,7 +3,7 @@
 import argparse
 import math
 import statistics
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import Any
 
 import torch
@@ -57,11 +57,11 @@ def sand_crossed(run: dict[str, Any], straight: bool) -> float:
     return float(sand.mean())
 
 
-def _queue(name: str, seeds: Iterable[int], *overrides: str) -> list[str]:
+def queue(name: str, seeds: Iterable[int], *overrides: str) -> list[str]:
     return [command("smartpong", "train", name, f"seed={seed}", *overrides).strip() for seed in seeds]
 
 
-def _finished(ids: list[str]) -> list[Run]:
+def finished(ids: list[str]) -> list[Run]:
     command("smartpong", "wait", *ids)
     return [smartpong("show", run) for run in ids]
 
@@ -79,7 +79,7 @@ def _judged(runs: list[Run], episodes: int) -> tuple[float, tuple[str, ...]]:
     )
 
 
-def _seconds_to(target: float, runs: list[Run]) -> str:
+def seconds_to(target: float, runs: list[Run]) -> str:
     """When training play, which explores, first implied the target."""
     archive = Archive(Home())
     reached = (first_reaching(archive, archive.find(run["run_id"]), target) or (0, math.inf) for run in runs)
@@ -90,44 +90,51 @@ def _seconds_to(target: float, runs: list[Run]) -> str:
 HEADER = ("Judged on", "Median", "By seed", "Steps", "Training")
 
 
-def _start_daemon() -> None:
+def start_daemon() -> None:
     """Runs that share a GPU would slow each other."""
     command("smartpong-daemon", "start", "--idle", *["--max-runs=1"] * HAS_GPU)
 
 
-def table(suite: str, only: Collection[str] = (), episodes: int = 100, seed: int = FIRST_SEED) -> None:
+def table(suite: str, only: Collection[str] = (), episodes: int = 100, seed: int = FIRST_SEED, seeds: int = 0) -> None:
     count, targets = SUITES[suite]
+    count = seeds or count
 
     def rows() -> Iterator[tuple[object, ...]]:
-        queued = {name: _queue(name, range(seed, seed + count)) for name in targets if not only or name in only}
-        for name, runs in {name: _finished(ids) for name, ids in queued.items()}.items():
+        queued = {name: queue(name, range(seed, seed + count)) for name in targets if not only or name in only}
+        for name, runs in {name: finished(ids) for name, ids in queued.items()}.items():
             target, is_car = targets[name], runs[0]["game"] == "car"
-            goal = ("", "") if target is None else (target, _seconds_to(target, runs))
+            goal = ("", "") if target is None else (target, seconds_to(target, runs))
             yield f"`{name}`", *_judged(runs, DRIVES if is_car else episodes)[1], *goal
             if is_car:
                 sand = f"{sand_crossed(runs[0], False):.1f}, and {sand_crossed(runs[0], True):.1f} heading straight"
                 yield "Its steps in sand", "car", "", sand, "", "", "", ""
 
     with scratch_home():
-        _start_daemon()
+        start_daemon()
         print_table(("Preset", *HEADER, "Target", "Time to it"), rows())
+
+
+def sprints(goal: float = 20, sized: Callable[[str], Sequence[str]] = lambda steps: [steps]) -> Iterator[list[Run]]:
+    """Five seeds of `pong-ppo`, for more and more steps, where their median on the replica reaches the goal."""
+    seeds, steps = range(FIRST_SEED, FIRST_SEED + 5), preset("pong-ppo").steps
+    for share in SPRINTS:
+        runs = finished(queue("pong-ppo", seeds, *sized(f"steps={round(share * steps)}")))
+        if statistics.median(run["score"] for run in runs) >= goal:
+            yield runs
 
 
 def sprint() -> None:
     """The least training with which the median of five seeds scores 20 on the real emulator."""
-    seeds, steps = range(FIRST_SEED, FIRST_SEED + 5), preset("pong-ppo").steps
 
     def rows() -> Iterator[tuple[str, ...]]:
-        for share in SPRINTS:
-            runs = _finished(_queue("pong-ppo", seeds, f"steps={round(share * steps)}"))
-            if statistics.median(run["score"] for run in runs) >= 20:  # on the replica, which is quicker to ask
-                median, cells = _judged(runs, 100)
-                yield cells
-                if median >= 20:
-                    return
+        for runs in sprints():
+            median, cells = _judged(runs, 100)
+            yield cells
+            if median >= 20:
+                return
 
     with scratch_home():
-        _start_daemon()
+        start_daemon()
         print_table(HEADER, rows())
 
 
@@ -137,6 +144,7 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", metavar="PRESET", default=())
     parser.add_argument("--episodes", type=int, default=100)
     parser.add_argument("--seed", type=int, default=FIRST_SEED, help="the first one")
+    parser.add_argument("--seeds", type=int, default=0, help="how many, if not the suite's own number")
     table(**vars(parser.parse_args()))
 
 

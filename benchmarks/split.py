@@ -1,40 +1,39 @@
 """Where an iteration's time goes. Each part is timed alone, on a GPU as a CUDA graph of its own."""
 
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
+import ale_py
 import torch
 
-from benchmarks.common import HAS_GPU, preset, print_table
+from benchmarks.common import CORES, HAS_GPU, preset, print_table, seconds_per_call
 from smartpong.config.run import RunConfig
 from smartpong.config.timeline import Timeline
 from smartpong.core.numbers import compact
 from smartpong.games.base import make_game
 from smartpong.tensors.compiler import Compiler
-from smartpong.tensors.graphs import Graph
-from smartpong.tensors.hardware import make_repeatable
+from smartpong.tensors.devices import CPU, Cuda
 from smartpong.training.trainer import DIAGNOSE_EVERY, Trainer
 from smartpong.training.window import SHORT_WINDOW, record
 
-DEVICE = torch.device("cuda" if HAS_GPU else "cpu")
+DEVICE = Cuda() if HAS_GPU else CPU
 SECONDS = 0.5
+EMULATOR_SECONDS = 6
 PRESETS = (
     *(f"pong-{agent}" for agent in ("ppo", "a2c", "reinforce", "dqn", "pqn", "qtable", "ppo-pixels", "dqn-pixels")),
     *("classic-dqn", "snake-ppo", "car-dqn", "atari-ppo", "cartpole-ppo"),
 )
 
 
-def seconds_of(work: Callable[[], object], *, graphed: bool = True) -> float:
-    work = Graph(work) if HAS_GPU and graphed else work
-    wait = torch.cuda.synchronize if HAS_GPU else lambda: None
-    work()
-    wait()
-    began, calls = time.perf_counter(), 0
-    while time.perf_counter() - began < SECONDS:
-        work()
-        wait()
-        calls += 1
-    return (time.perf_counter() - began) / calls
+def seconds_of(work: Callable[[], object], state: Sequence[torch.Tensor] = (), *, graphed: bool = True) -> float:
+    """`state` is what the work changes."""
+    launch = DEVICE.graph(work, state) if graphed else work
+
+    def call() -> None:
+        launch()
+        DEVICE.synchronize()
+
+    call()
+    return seconds_per_call(call, SECONDS)
 
 
 def parts(config: RunConfig) -> list[float]:
@@ -53,11 +52,14 @@ def parts(config: RunConfig) -> list[float]:
                 trainer.report()
 
     moves, sights = list(zip(rollout.action, loop.draws, strict=True)), loop.chances
+    game_state, agent_state = loop.game.state(), loop.learner.state() | loop.learner.bulk()
     times = [
-        seconds_of(lambda: [loop.game.step(*move) for move in moves], graphed=config.on_device),
+        seconds_of(
+            lambda: [loop.game.step(*move) for move in moves], list(game_state.values()), graphed=config.on_device
+        ),
         seconds_of(lambda: [loop.actor.act(loop.observation, chance) for chance in sights]),
-        seconds_of(lambda: loop.learner.update(rollout)),
-        seconds_of(lambda: record(steps, rollout.ended, kept.footage, {}))
+        seconds_of(lambda: loop.learner.update(rollout), list(agent_state.values())),
+        seconds_of(lambda: record(steps, kept.footage, {}), graphed=config.on_device)
         + seconds_of(log, graphed=False) / DIAGNOSE_EVERY,
     ]
     loop.close()
@@ -74,13 +76,23 @@ def split() -> None:
     print_table(("Preset", "ns a step", "Game", "Acting", "Learning", "Logging"), rows())
 
 
+def replica_speed(envs: int) -> float:
+    """Steps a second of the game alone, with random actions."""
+    torch.set_num_threads(1)
+    device = DEVICE.torch_device
+    game = make_game(preset("pong-random", envs=envs).game, 0, device, Compiler(True, DEVICE))
+    moves = [(torch.randint(6, (envs,), device=device), torch.rand(1, envs, device=device)) for _ in range(16)]
+    seconds = seconds_of(lambda: [game.step(*move).reward for move in moves], list(game.state().values()))
+    return envs * len(moves) / seconds
+
+
+def emulator_speed() -> float:
+    """Steps a second of ale-py's vector env alone, on all cores."""
+    envs = ale_py.AtariVectorEnv("pong", 8 * max(8, CORES), repeat_action_probability=0.25)
+    envs.reset(seed=0)
+    return envs.num_envs / seconds_per_call(lambda: envs.step(envs.action_space.sample()), EMULATOR_SECONDS)
+
+
 def replica() -> None:
-    """The game alone, with random actions."""
-
-    def speed(envs: int) -> float:
-        game = make_game(preset("pong-random", envs=envs).game, 0, DEVICE, Compiler(True))
-        moves = [(torch.randint(6, (envs,), device=DEVICE), torch.rand(1, envs, device=DEVICE)) for _ in range(16)]
-        return envs * len(moves) / seconds_of(lambda: [game.step(*move).reward for move in moves])
-
-    make_repeatable(1)
-    print_table(("Envs of the replica", "Steps/s"), ((envs, compact(speed(envs))) for envs in (64, 4096, 65536)))
+    rows = ((envs, compact(replica_speed(envs))) for envs in (64, 4096, 65536))
+    print_table(("Envs of the replica", "Steps/s"), rows)

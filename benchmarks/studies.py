@@ -1,17 +1,15 @@
 """Runs the study presets, prints each one's report, and draws its plots into a folder."""
 
-import argparse
 from pathlib import Path
 
-from benchmarks.common import command, scratch_home, smartpong
+from benchmarks.common import command, parser_of, scratch_home, smartpong
 from smartpong.config.sources import presets
 
 
 def main() -> None:
     studies = [name for name in presets() if name.startswith("study-")]
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = parser_of(__doc__, studies)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--only", nargs="+", choices=studies, default=studies)
     options = parser.parse_args()
     with scratch_home() as home:
         for study in options.only:

@@ -6,7 +6,7 @@ import sys
 import time
 from collections.abc import Iterator
 
-from benchmarks.common import BIN, Terminal, command, preset, print_table, scratch_home, timed, train
+from benchmarks.common import BIN, Terminal, command, preset, print_table, scratch_home, smartpong, timed, train
 from benchmarks.split import DEVICE
 from smartpong import Client
 from smartpong.config.run import RunConfig
@@ -30,24 +30,26 @@ def commands() -> None:
     print_table((f"Beyond Python's own {bare:.2f} s", "With a daemon", "With none"), rows)
 
 
-def _first_point_and_end() -> tuple[str, str]:
+def first_point_and_end(*overrides: str) -> tuple[str, str]:
     began = time.perf_counter()
-    line = [BIN / "smartpong", "train", "pong-ppo", "--wait"]
+    line = [BIN / "smartpong", "train", "pong-ppo", *overrides, "--wait"]
     with subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as waiting:
         run = waiting.stdout.readline().strip()
         with Client() as client:
             while not client.request("history", run=run)["names"] and waiting.poll() is None:
                 time.sleep(0.02)
         first = time.perf_counter() - began
+    if waiting.returncode:
+        raise RuntimeError(f"pong-ppo failed: {smartpong('show', run)['error']}")
     return f"{first:.1f} s", f"{time.perf_counter() - began:.1f} s"
 
 
 def start() -> None:
     def rows() -> Iterator[tuple[str, ...]]:
-        yield "First use: nothing compiled, no daemon", *_first_point_and_end()
+        yield "First use: nothing compiled, no daemon", *first_point_and_end()
         command("smartpong-daemon", "stop")
-        yield "Compiled code on disk, no daemon", *_first_point_and_end()
-        yield "A warm worker", *_first_point_and_end()
+        yield "Compiled code on disk, no daemon", *first_point_and_end()
+        yield "A warm worker", *first_point_and_end()
 
     with scratch_home(cold=True):
         print_table(("`smartpong train pong-ppo --wait`", "First point", "The whole command"), rows())
@@ -62,7 +64,7 @@ def _bare_seconds(config: RunConfig) -> float:
         while trainer.step < config.steps:
             trainer.iterate(timeline.at(trainer.step))
             trainer.window.records.clear()
-        trainer.wait()
+        DEVICE.synchronize()
 
     return timed(work)
 

@@ -106,7 +106,9 @@ class Dashboard(App[None]):
             self.notify("The daemon has gone. These are the stored runs, until it is back.", severity="warning")
         if not state.online:
             state.machine = None
-        elif (state.busy or self.current_mode == "health") and time.monotonic() - self.machine_read > MACHINE_SECONDS:
+            return
+        is_watched = state.machine is None or state.busy or self.current_mode == "health"
+        if is_watched and time.monotonic() - self.machine_read > MACHINE_SECONDS:
             self.machine_read = time.monotonic()
             with contextlib.suppress(SmartPongError):
                 state.machine = await self.feed.ask("status")

@@ -1,10 +1,14 @@
 import hypothesis
 import pytest
+import torch
 
 from smartpong.access import launch
 from smartpong.core.errors import NoDaemon
 from smartpong.core.home import Home
+from smartpong.tensors.devices import Cuda
+from tests import fake_gpu
 from tests.driving import drive  # noqa: F401
+from tests.fake_gpu import cuda
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
 hypothesis.settings.load_profile("seeded")
@@ -41,3 +45,23 @@ def client(shared_home, monkeypatch):
         yield client
         if runs := [run["run_id"] for run in client.ls()]:
             client.rm(*runs)
+
+
+@pytest.fixture
+def gpu(monkeypatch):
+    """The machine's GPU or, if it has none, the fake one."""
+    if not torch.cuda.is_available():
+        cuda.install(monkeypatch.setattr)
+    return Cuda()
+
+
+@pytest.fixture
+def use_fake_gpu(monkeypatch):
+    """Call it to give the fake GPU to every command and daemon that the test starts."""
+
+    def use(**settings):
+        monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+        for name, value in fake_gpu.environment(**settings).items():
+            monkeypatch.setenv(name, value)
+
+    return use

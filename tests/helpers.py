@@ -17,11 +17,11 @@ from smartpong.core.home import Home
 from smartpong.games.base import make_game
 from smartpong.store import checkpoints
 from smartpong.tensors.compiler import Compiler
+from smartpong.tensors.devices import CPU
 from smartpong.training.trainer import Trainer
 
 BIN = Path(sys.executable).parent
 FIXTURE = Path(__file__).parent / "data" / "format-1"  # a home that every release must open. Never make it anew
-CPU = torch.device("cpu")
 AGENTS = {
     "ppo": {"minibatches": 2},
     "a2c": {},
@@ -45,7 +45,7 @@ def config_of(table):
 
 
 def game_of(seed=0, **values):
-    return make_game(config_of({"game": values, "agent": "random"}).game, seed, CPU, Compiler(False))
+    return make_game(config_of({"game": values, "agent": "random"}).game, seed, CPU.torch_device, Compiler(False))
 
 
 def play(game, action, generator=None):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import warnings
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
@@ -43,7 +44,10 @@ def load_policy(run: str, *, step: int | None = None, best: bool = False, home: 
 
 def train(config: Config = "pong-ppo", *, wait: bool = True, home: Folder = None, **overrides: Any) -> list[str]:
     """Trains a preset, a TOML file or a dict in the daemon, which it starts if need be. Returns the runs' ids."""
-    client, runs = submit(Home(home), train_request([config], overrides))
+    client, answer = submit(Home(home), train_request([config], overrides))
+    runs = answer["runs"]
+    if answer.get("warning"):
+        warnings.warn(answer["warning"], stacklevel=2)
     with client:
         for row in client.wait(*runs) if wait else ():
             if row["error"]:

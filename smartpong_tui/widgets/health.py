@@ -36,9 +36,10 @@ def _machine(machine: Message | None) -> list[Part]:
     parts += memory("Memory", machine)
     for index, gpu in enumerate(machine["gpus"]):
         parts += _gauge(f"GPU {index}", gpu["load"] / 100, f"{gpu['load']}% {gpu['name']}") + memory("  memory", gpu)
-    return parts + _gauge(
-        "Disk", 1 - machine["disk_free"] / machine["disk"], f"{machine['disk_free'] / 1e9:.1f} GB free"
-    )
+    parts += _gauge("Disk", 1 - machine["disk_free"] / machine["disk"], f"{machine['disk_free'] / 1e9:.1f} GB free")
+    if warning := machine.get("warning"):
+        parts.append((plain(f"\n{warning}\n"), "$text-warning"))
+    return parts
 
 
 class Health(Panel):

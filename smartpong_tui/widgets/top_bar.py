@@ -22,6 +22,8 @@ class TopBar(Panel):
             return ("" if state.online is None else "no daemon"), "bold $text-warning"
         if any(run["pace"] and run["status"] == Status.RUNNING for run in state.runs.values()):
             return "paced: g lifts", "bold $text-warning"
+        if state.machine and state.machine.get("warning"):
+            return "GPU unused: see 6", "bold $text-warning"
         return "read-only" if self.dashboard.read_only else "connected", "$text-success"
 
     def show(self) -> None:

@@ -15,6 +15,7 @@ from smartpong.agents.optimizer import MUON_BETA, MUON_GAIN, Optimizer
 from smartpong.agents.replay import ReplayMemory
 from smartpong.agents.returns import lambda_returns
 from smartpong.core.agent import Rollout
+from smartpong.tensors.devices import CPU
 from tests.helpers import tiny, train, trainer_of
 
 
@@ -49,7 +50,7 @@ def test_optimisers_match_torch(kind, decay, reference):
     ours = torch.randn(20)
     theirs = nn.Parameter(ours.clone())
     live = {"lr": tensor(0.05), "weight_decay": tensor(decay), "max_grad_norm": tensor(4.0)}
-    optimizer, oracle = Optimizer(kind, SimpleNamespace(weights=ours), live), reference([theirs])
+    optimizer, oracle = Optimizer(kind, SimpleNamespace(weights=ours), live, CPU), reference([theirs])
     for gradient in torch.randn(30, 20):
         optimizer.step(gradient * 9, due=tensor(False))
         optimizer.step(gradient)

@@ -1,20 +1,36 @@
 """With made-up GPUs, since placing runs needs none."""
 
+import re
+
 import pytest
 
 from smartpong.core.errors import SmartPongError
-from smartpong.service import gpus
+from smartpong.service import gpus, torch_build
 from smartpong.service.books import new_run
 from smartpong.service.placement import Placement
+from smartpong.service.torch_build import Build
+
+H100 = {"name": "H100", "memory": 80 * 10**9, "capability": [9, 0], "driver_cuda": 13}
 
 
 @pytest.fixture(autouse=True)
-def _three_gpus(monkeypatch):
-    monkeypatch.setattr(
-        gpus, "installed", lambda: tuple(gpus.Gpu(n, f"GPU-{n}{n}{n}", "H100", 80 * 10**9) for n in range(3))
-    )
-    monkeypatch.setattr(gpus, "torch_has_cuda", lambda: True)
+def cards(monkeypatch):
+    """Three, of which CUDA picks by number or by the start of a UUID. A test may change them."""
+    cards = [H100 | {"uuid": f"GPU-{number}{number}{number}"} for number in range(3)]
+
+    def visible(listed):
+        found = [
+            gpus.Gpu(number, **card | {"capability": tuple(card["capability"])}) for number, card in enumerate(cards)
+        ]
+        if listed is None:
+            return found
+        entries = filter(None, listed.split(","))
+        return [gpu for entry in entries for gpu in found if entry == str(gpu.number) or gpu.uuid.startswith(entry)]
+
+    monkeypatch.setattr(gpus, "visible", visible)
     monkeypatch.setattr(gpus, "free_memory", lambda gpu: gpu.memory)
+    monkeypatch.setattr(torch_build, "installed", lambda: Build("2.13.0+cu130", (13, 0)))
+    return cards
 
 
 def seats(count, callers=None, allowed=None, paced=False, cores=16, **overrides):
@@ -55,3 +71,89 @@ def test_a_gpu_that_is_not_there_is_refused():
         seats(1, device="cuda:3")
     with pytest.raises(SmartPongError, match="This machine has 0, 1, 2"):
         Placement("5")
+
+
+def pong_all_on(placement):
+    return [(new_run(config, {}, True), True) for config in placement.prepare(["pong-all"], {}, "/", None)]
+
+
+@pytest.mark.parametrize("nvml_reads_it", [True, False])
+def test_pong_all_waits_its_turn_on_an_8_gb_card(cards, monkeypatch, nvml_reads_it):
+    cards[:] = [cards[0] | {"memory": 8 * 10**9}]
+    placement, running = Placement(), []
+    placement.cores = 16
+    waiting = pong_all_on(placement)
+    monkeypatch.setattr(gpus, "free_memory", lambda gpu: gpu.memory - used() if nvml_reads_it else None)
+
+    def used():
+        return sum(seat.memory for seat in running)
+
+    most = 0
+    while waiting:
+        admitted = list(placement.admit(list(waiting), running))
+        waiting = [pair for pair in waiting if all(pair[0] is not run for run, _ in admitted)]
+        running += [seat._replace(allocated=True) for _, seat in admitted]
+        assert 0 < used() <= 8e9 and not list(placement.admit(waiting, running))
+        most = max(most, len(running))
+        running.pop(0)
+    assert 5 <= most < 11 and admitted[-1][1].memory > 2.3e9 + 0.5e9  # pong-reinforce-pixels, with CUDA's own
+
+
+def test_auto_leaves_a_small_learner_beside_a_game_on_the_cpu():
+    def on_gpu(preset, **overrides):
+        placement = Placement()
+        (config,) = placement.prepare([preset], overrides, "/", None)
+        return bool(placement.choices(config, None)), config.game.envs
+
+    assert on_gpu("atari-qtable") == on_gpu("atari-ppo", observation="state", network="mlp") == (False, 32)
+    assert on_gpu("atari-qtable", device="cuda") == (True, 32)
+    assert (
+        on_gpu("atari-ppo") == on_gpu("atari-ppo", observation="state", network="mlp", hidden="512,512") == (True, 128)
+    )
+
+
+def test_a_preset_that_asks_for_13_cores_takes_what_there_is():
+    placement = Placement()
+    placement.cores = 4
+    (config,) = placement.prepare(["atari-ppo"], {}, "/", None)
+    ((_, seat),) = placement.admit([(new_run(config, {}, True), False)], [])
+    assert (config.cores, seat.threads, config.within(seat.threads).game.emulator_threads) == (13, 4, 4)
+
+
+@pytest.mark.parametrize(
+    ("build", "capability", "driver_cuda", "expected"),
+    [
+        ("2.13.0+cu130", (9, 0), 13, None),
+        ("2.13.0+cu130", (7, 5), 13, None),
+        ("2.13.0+cu126", (6, 0), 12, None),
+        ("2.13.0+cu126", (8, 9), 13, None),
+        ("2.13.0+cu130", (8, 0), 12, r"CUDA 13, and the driver stops at CUDA 12\. Install torch 2.13.0\+cu126"),
+        ("2.13.0+cu130", (7, 0), 13, r"capability 7.0\. Install torch 2.13.0\+cu126"),
+        ("2.11.0+cu128", (6, 0), 12, r"capability 6.0\. Install torch 2.13.0\+cu126"),
+        ("2.13.0+cu126", (12, 0), 13, r"capability 12.0\. Install torch 2.13.0\+cu130"),
+        ("2.13.0+cu130", (12, 0), 12, r"driver to 580 or later, install torch 2.13.0\+cu130"),
+        ("2.13.0+cu130", (7, 0), 11, r"driver to 525 or later, install torch 2.13.0\+cu126"),
+        ("2.13.0+cu130", (3, 7), 11, "No torch"),
+        ("2.13.0+cpu", (9, 0), 13, r"without CUDA\. Install torch 2.13.0\+cu130"),
+    ],
+)
+def test_a_gpu_that_torch_cannot_use_is_left_alone_with_advice(
+    cards, monkeypatch, build, capability, driver_cuda, expected
+):
+    cuda = (int(build[-3:-1]), int(build[-1])) if "+cu" in build else None
+    monkeypatch.setattr(torch_build, "installed", lambda: Build(build, cuda))
+    cards[:] = [cards[0] | {"capability": capability, "driver_cuda": driver_cuda}]
+    placement = Placement()
+    if expected is None:
+        assert seats(1) == [0] and not placement.warning(None)
+        return
+    assert seats(1) == [None] and re.search(expected, placement.warning(None))
+    assert placement.prepare(["pong-ppo"], {}, "/", None) == placement.prepare(["pong-ppo"], {}, "/", "")
+    for refused in (lambda: seats(1, device="cuda"), lambda: Placement("0")):
+        with pytest.raises(SmartPongError, match=expected):
+            refused()
+
+
+def test_an_old_gpu_beside_a_new_one_keeps_its_number(cards):
+    cards[0]["capability"] = (6, 1)
+    assert seats(3) == [1, 2, 1] and seats(1, device="cuda:1") == [1] and not Placement().warning(None)

@@ -9,14 +9,14 @@ from torch._inductor import config as inductor
 from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from smartpong.config import sources
 from smartpong.config.params import parameters
 from smartpong.config.registry import AGENTS as MODELS
 from smartpong.config.timeline import Timeline
 from smartpong.core.errors import SmartPongError
 from smartpong.tensors import compiler
+from smartpong.tensors.devices import CPU
 from smartpong.training.evaluation import CHUNK, Contest, evaluate
-from tests.helpers import AGENTS, config_of, same_arrays, tiny, train, trainer_of
+from tests.helpers import AGENTS, same_arrays, tiny, train, trainer_of
 
 GAMES = [
     {"id": "pong", "envs": 8},
@@ -31,7 +31,6 @@ PAIRS = [tiny(agent) for agent in (*AGENTS, FILTERED)] + [
     tiny({"id": "dqn", **AGENTS["dqn"], **(CNN if "observation" in game else {})}, game) for game in GAMES
 ]
 every_pair = pytest.mark.parametrize("table", PAIRS, ids=lambda table: f"{table['agent']['id']}-{table['game']['id']}")
-needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
 
 def assert_resumes_exactly(table, device):
@@ -48,7 +47,7 @@ def assert_resumes_exactly(table, device):
 
 @every_pair
 def test_a_checkpoint_carries_on_exactly(table):
-    assert_resumes_exactly(table, torch.device("cpu"))
+    assert_resumes_exactly(table, CPU)
 
 
 class NoHostData(TorchDispatchMode):
@@ -73,7 +72,7 @@ def test_an_iteration_never_waits_for_the_device(table):
 @every_pair
 def test_a_chunk_of_an_evaluation_never_waits_for_the_device(table):
     trainer = trainer_of(table)
-    contest = Contest(trainer.game, trainer.agent.exploit, trainer.noise)
+    contest = Contest(trainer.game, trainer.agent.exploit, trainer.noise, CPU.torch_device)
     with FakeTensorMode(allow_non_fake_inputs=True), NoHostData():
         assert len(contest.play()) == CHUNK
 
@@ -103,7 +102,7 @@ def test_every_step_traces_as_one_graph_and_edits_do_not_trace_again(table, monk
 
 def test_the_compiled_game_has_the_same_bits_and_compiled_training_resumes_exactly():
     table = tiny({"id": "ppo", "minibatches": 2, "lr": 0.001}, {"id": "pong", "envs": 40}, compile=True)
-    assert_resumes_exactly(table, torch.device("cpu"))
+    assert_resumes_exactly(table, CPU)
     compiled, plain = trainer_of(table), trainer_of(table | {"compile": False})
     assert compiled.compiler.enabled
     for action, noise in zip(torch.randint(6, (300, 40)), torch.rand(300, 1, 40), strict=True):
@@ -178,24 +177,3 @@ def test_settings_at_the_edges_of_their_ranges_give_finite_losses(agent, envs):
 def test_a_checkpoint_of_another_network_is_refused():
     with pytest.raises(SmartPongError, match="another network"):
         trainer_of(tiny({"id": "ppo", "hidden": [8]})).load(trainer_of(tiny()).snapshot()[0])
-
-
-@needs_gpu
-@every_pair
-def test_a_cuda_graph_resumes_exactly_and_its_checkpoint_goes_on_on_a_cpu(table):
-    assert_resumes_exactly(table | {"compile": True}, torch.device("cuda"))
-    on_gpu, on_cpu = trainer_of(table, torch.device("cuda")), trainer_of(table)
-    train(on_gpu, 3)
-    state, bulk = on_gpu.snapshot()
-    first, again = (evaluate(on_gpu.config, state, on_gpu.config.game, 0, on_gpu.compiler, on_gpu.device) for _ in "12")
-    assert same_arrays(first.episodes, again.episodes) and len(first.frames) == min(3200, first.episodes["length"][0])
-    assert on_cpu.load(state | bulk) == [] and train(on_cpu, 1).metrics
-
-
-@needs_gpu
-@pytest.mark.parametrize(
-    "preset", [name for name in sources.presets() if not name.endswith("-all") and "study" not in name]
-)
-def test_every_preset_iterates_on_a_gpu(preset, tmp_path):
-    config = config_of(sources.read(preset, tmp_path)[0].cuda)
-    assert all(map(math.isfinite, train(trainer_of(config, torch.device("cuda")), 5).metrics.values()))

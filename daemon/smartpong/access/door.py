@@ -59,9 +59,9 @@ class Door:
         return {"presets": preset_summaries()}
 
     def _start(self, config: str, overrides: dict[str, Any]) -> Message:
-        client, runs = submit(self.home, train_request([config], overrides))
+        client, answer = submit(self.home, train_request([config], overrides))
         client.close()
-        return {"runs": runs}
+        return answer
 
     def _judge(self, run: str, step: int | None) -> Message:
         """Starts an evaluation, and answers with nothing until it is asked after the end."""

@@ -66,15 +66,15 @@ def _await_answer(home: Home, daemon: subprocess.Popen[bytes]) -> Client | None:
     raise SmartPongError(f"The daemon has not answered in {START_SECONDS} s. See {home.daemon_log}.")
 
 
-def submit(home: Home, request: Message, **flags: bool) -> tuple[Client, list[str]]:
-    """Queues runs, starting an idle daemon if none is up and the request is sound."""
+def submit(home: Home, request: Message, **flags: bool) -> tuple[Client, Message]:
+    """Queues runs, starting an idle daemon if none is up and the request is sound. Also returns its answer."""
     client = connect(home)
     if client is None:
         from smartpong.service.placement import Placement
 
         Placement().prepare(**request)
         client = launch(home)[0]
-    return client, client.request("train", **request, **flags)["runs"]
+    return client, client.request("train", **request, **flags)
 
 
 def stop(home: Home) -> None:

@@ -12,10 +12,12 @@ def _actions(values: Tensor) -> Tensor:
 
 def sample(probabilities: Tensor, chance: Tensor) -> Tensor:
     """The action in whose stretch of [0, 1) `chance` falls."""
-    # A cumulative sum, written so that the compiler can fuse it.
-    upto = _actions(probabilities)[:, None] <= _actions(probabilities)[:-1]
-    cumulative = torch.where(upto[:, :, None], probabilities[:, None], 0).sum(0)
-    return (cumulative <= chance).float().sum(0).long()
+    # A loop over the actions compiles to one kernel, where cumsum would take several.
+    cumulative = action = torch.zeros_like(chance)
+    for probability in probabilities[:-1].unbind():
+        cumulative = cumulative + probability
+        action = action + (cumulative <= chance).float()
+    return action.long()
 
 
 def pick(values: Tensor, action: Tensor) -> Tensor:

@@ -14,7 +14,6 @@ C = TypeVar("C", bound=MinibatchConfig)
 
 TICKETS = 1024  # of a step with the mean surprise
 LEAST_TICKETS = 50  # so that every step can be drawn
-LEAST_KEPT = 64  # steps of a minibatch: the statistics of fewer say too little
 
 
 def draw(tickets: Tensor, count: int, chance: Tensor) -> Tensor:
@@ -35,7 +34,7 @@ class MinibatchAgent(NeuralAgent[C]):
     def __init__(self, config: C, setup: Setup) -> None:
         super().__init__(config, setup)
         size = setup.game.envs * config.rollout
-        self.kept = config.minibatches * max(LEAST_KEPT, round(size * config.keep / config.minibatches))
+        self.kept = config.minibatches * config.update_batch(setup.game)
         self.filters = self.kept < size
         self.offsets = setup.noise.uniform(config.epochs * self.filters)
         shuffles = config.epochs * (config.minibatches > 1 and not self.filters)

@@ -24,7 +24,7 @@ class NeuralAgent(Agent, Generic[C]):
         self.network = Network(config, setup, self.head(len(setup.game.action_names)))
         self.weights = self.network.weights
         self.diagnosed = DIAGNOSED_STEPS if len(setup.game.shape) == 1 else DIAGNOSED_PICTURES
-        self.optimizer = Optimizer(config.optimizer, self.network, setup.live)
+        self.optimizer = Optimizer(config.optimizer, self.network, setup.live, setup.device)
         self.act = setup.compile(self.act)  # type: ignore[method-assign]
 
     @abstractmethod

@@ -8,13 +8,16 @@ from collections.abc import Mapping
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from smartpong.agents.network import Network
+from smartpong.tensors.devices import Device
 
 BETA1, BETA2, EPS = 0.9, 0.99, 1e-5
 MUON_BETA, MUON_GAIN = 0.93, 0.35  # the gain is the size of its steps beside Adam's
 NEWTON_SCHULZ = 3.4445, -4.775, 2.0315
 SMALL_MATRIX = 1 << 13  # weights: below this, a CPU takes longer to set up a bfloat16 product than to do it in float32
+MAX_PADDED_SIDE = 256  # up to here, a GPU takes longer to launch a product than to do it
 
 
 def orthogonalise(matrix: Tensor, dtype: torch.dtype) -> Tensor:
@@ -28,20 +31,36 @@ def orthogonalise(matrix: Tensor, dtype: torch.dtype) -> Tensor:
     return (wide.T if tall else wide).float()
 
 
+def orthogonalise_as_batch(matrices: list[Tensor], dtype: torch.dtype) -> list[Tensor]:
+    """`orthogonalise` for each, in as many products as one takes. Padding with zeros changes no singular value."""
+    rows = max([matrix.shape[0] for matrix in matrices])
+    columns = max([matrix.shape[1] for matrix in matrices])
+    padded = [functional.pad(matrix, (0, columns - matrix.shape[1], 0, rows - len(matrix))) for matrix in matrices]
+    results = torch.vmap(orthogonalise, in_dims=(0, None))(torch.stack(padded), dtype)
+    return [results[index, : len(matrix), : matrix.shape[1]] for index, matrix in enumerate(matrices)]
+
+
 class Optimizer:
-    def __init__(self, kind: str, network: Network, live: Mapping[str, Tensor]) -> None:
+    def __init__(self, kind: str, network: Network, live: Mapping[str, Tensor], device: Device) -> None:
         self.kind, self.network, self.weights, self.live = kind, network, network.weights, live
+        self.device = device
         self.mean = torch.zeros_like(self.weights)
         self.square = torch.zeros_like(self.weights)
         self.count = torch.zeros((), dtype=torch.int64, device=self.weights.device)
 
     def _muon(self, momentum: Tensor, adam: Tensor) -> Tensor:
         """Muon (Jordan et al., 2024) moves a hidden layer equally far in every direction. The rest follow Adam."""
+        layers = self.network.named(momentum)
+        names = [name for name, part in layers.items() if part.dim() > 1 and name != "head.weight"]
+        matrices = [layers[name].flatten(1) for name in names]
+        small = all(max(matrix.shape) <= MAX_PADDED_SIDE for matrix in matrices)
+        if self.device.asynchronous and small and len(matrices) > 1:
+            directions = orthogonalise_as_batch(matrices, self.network.dtype)
+        else:
+            directions = [orthogonalise(matrix, self.network.dtype) for matrix in matrices]
         parts = self.network.named(adam)
-        for name, part in self.network.named(momentum).items():
-            if part.dim() > 1 and name != "head.weight":
-                matrix = part.flatten(1)
-                parts[name] = orthogonalise(matrix, self.network.dtype) * (MUON_GAIN * max(matrix.shape) ** 0.5)
+        for name, direction in zip(names, directions, strict=True):
+            parts[name] = direction * (MUON_GAIN * max(direction.shape) ** 0.5)
         return torch.cat([part.flatten() for part in parts.values()])
 
     def step(self, gradient: Tensor, due: Tensor | None = None) -> Tensor:

@@ -73,6 +73,11 @@ def say(text: str) -> None:
     print(plain(text), file=sys.stderr)
 
 
+def say_warning(answer: Message) -> None:
+    if warning := answer.get("warning"):
+        say(f"warning: {warning}")
+
+
 def print_json(value: object) -> None:
     print(json.dumps(value, indent=2))
 

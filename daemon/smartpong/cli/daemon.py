@@ -8,7 +8,7 @@ import typer
 from smartpong.access import launch
 from smartpong.access.door import Door
 from smartpong.cli import completion
-from smartpong.cli.common import ask, command_line, new_app, run_app, say
+from smartpong.cli.common import ask, command_line, new_app, run_app, say, say_warning
 from smartpong.cli.dashboard import open_dashboard
 from smartpong.core.errors import NoDaemon, SmartPongError
 from smartpong.core.home import Home
@@ -79,7 +79,7 @@ def start(
             raise SmartPongError("A daemon is already running, with its own options. `smartpong-daemon stop` it first.")
         if not started and request:
             client.request("train", **request)
-        print(f"The daemon {'has started' if started else 'is already running'}: {_describe(client)}")
+        _describe(client, "has started" if started else "is already running")
     if started and (warning := logout.warning()):
         say(warning)
     if attach:
@@ -88,17 +88,18 @@ def start(
     print(f"Attach with: {command_line('smartpong')}")
 
 
-def _describe(client: Client) -> str:
+def _describe(client: Client, news: str) -> None:
     state = client.request("status")
     runs = ", ".join(f"{count} {status}" for status, count in state["runs"].items()) or "no runs"
-    return plain(f"pid {client.greeting['pid']}, {runs}, home {state['home']}")
+    print(plain(f"The daemon {news}: pid {client.greeting['pid']}, {runs}, home {state['home']}"), flush=True)
+    say_warning(state)
 
 
 @app.command()
 def status() -> None:
     """Say whether the daemon is up. Exits 0 only if it is."""
     with Client() as client:
-        print(f"The daemon is running: {_describe(client)}")
+        _describe(client, "is running")
 
 
 @app.command()

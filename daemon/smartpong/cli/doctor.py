@@ -13,6 +13,7 @@ from smartpong.access.launch import connect
 from smartpong.cli.common import new_app, print_table
 from smartpong.core.errors import SmartPongError
 from smartpong.core.home import Home
+from smartpong.core.text import first_line
 
 LOW_DISK = 2e9
 Finding = tuple[Literal["ok", "note", "FAULT"], str, str]
@@ -21,26 +22,63 @@ app = new_app()
 
 
 def _gpu() -> Iterator[Finding]:
-    import torch
+    from smartpong.service import gpus, torch_build
 
-    from smartpong.service import gpus
-
-    if not (installed := gpus.installed()):
+    if not (installed := gpus.visible(None)):
         yield "note", "driver", "No NVIDIA driver answers. If there is a GPU, install its driver and try nvidia-smi."
         yield "note", "gpu", "None. Runs train on the CPU."
         return
     yield "ok", "driver", f"It sees {', '.join(gpu.name for gpu in installed)}."
-    if not gpus.torch_has_cuda():
-        yield "FAULT", "gpu", f"torch {torch.__version__} has no CUDA. Install a CUDA build: see pytorch.org."
-    elif not gpus.visible(os.environ.get("CUDA_VISIBLE_DEVICES")):
+    if not (visible := gpus.visible(os.environ.get("CUDA_VISIBLE_DEVICES"))):
         yield "note", "gpu", "CUDA_VISIBLE_DEVICES hides every GPU. Unset it to use one."
-    else:
-        try:
-            torch.ones(1, device="cuda").item()
-            yield "ok", "gpu", f"torch {torch.__version__} computes on it."
-        except RuntimeError as error:
-            cause = str(error).splitlines()[0]
-            yield "FAULT", "gpu", f"{cause} Update the driver for CUDA {torch.version.cuda}, or install an older torch."
+        return
+    usable = [gpu for gpu in visible if not torch_build.problem(gpu)]
+    for problem in dict.fromkeys(torch_build.problem(gpu) for gpu in visible if gpu not in usable):
+        yield "note" if usable else "FAULT", "gpu", problem
+    if usable:
+        os.environ["CUDA_VISIBLE_DEVICES"] = usable[0].uuid  # as in a worker. Nothing has started CUDA yet
+        yield from _try_gpu(usable[0].name)
+
+
+def _try_gpu(name: str) -> Iterator[Finding]:
+    """What a run does there, in small: eager code, a compiled function, and that function as a CUDA graph."""
+    import torch
+
+    from smartpong.tensors.compiler import Compiler, triton_failure
+    from smartpong.tensors.devices import Cuda
+
+    def layer(matrix: torch.Tensor) -> torch.Tensor:
+        return (matrix @ matrix).relu() + 1
+
+    device = Cuda()
+    try:
+        matrix = torch.eye(8, device=device.torch_device)
+        layer(matrix).sum().item()
+    except RuntimeError as error:
+        yield (
+            "FAULT",
+            "gpu",
+            f"torch fails on the {name} with {first_line(error)}. Check nvidia-smi, or use device=cpu.",
+        )
+        return
+    yield "ok", "gpu", f"torch {torch.__version__} computes on the {name}."
+
+    compiler = Compiler(True, device)
+    function = compiler(layer)
+    try:
+        function(matrix).sum().item()
+        if compiler.enabled:  # if not, the compiler's own finding says why
+            yield "ok", "triton", "It compiles kernels for this GPU."
+    except Exception as error:
+        function = layer
+        cause = triton_failure(error) or first_line(error)
+        yield "note", "triton", f"Runs are uncompiled and slower, since Triton fails with {cause}."
+
+    try:
+        device.graph(function)(matrix)
+        yield "ok", "graphs", "A CUDA graph replays what eager code computes."
+    except Exception as error:
+        yield "note", "graphs", f"Runs have no CUDA graph and are slower, since {error}."
 
 
 def _compiler() -> Iterator[Finding]:
@@ -100,7 +138,7 @@ def _terminal() -> Iterator[Finding]:
 
 @app.command()
 def doctor() -> None:
-    """Check the GPU, driver, compiler, disk, socket and terminal, and say how to fix each."""
+    """Check the GPU, driver, Triton, CUDA graphs, compiler, disk, socket and terminal, and say how to fix each."""
     findings = [*_gpu(), *_compiler(), *_disk(Home()), *_socket(Home()), *_terminal()]
     print_table((), findings)
     raise typer.Exit(any(verdict == "FAULT" for verdict, _, _ in findings))

@@ -8,7 +8,7 @@ import typer
 
 from smartpong.access.launch import connect, launch
 from smartpong.cli import completion
-from smartpong.cli.common import Assignments, Best, Run, Step, Wait, count, new_app, say
+from smartpong.cli.common import Assignments, Best, Run, Step, Wait, count, new_app, say, say_warning
 from smartpong.cli.progress import bars
 from smartpong.cli.runs import print_leaderboard
 from smartpong.core.errors import SmartPongError
@@ -41,6 +41,7 @@ def sweep(
         client = launch(Home())[0]
     state = client.request("sweep", file=request.pop("configs")[0], **request)
     print(group := state["group"], flush=True)
+    say_warning(state)
     if not wait:
         return
     with bars() as display:

@@ -7,7 +7,7 @@ import typer
 
 from smartpong.access.launch import connect, submit
 from smartpong.cli import completion
-from smartpong.cli.common import Assignments, Run, Runs, Step, Wait, ask, count, new_app, say
+from smartpong.cli.common import Assignments, Run, Runs, Step, Wait, ask, count, new_app, say, say_warning
 from smartpong.cli.progress import follow, outcome
 from smartpong.core.errors import NoDaemon
 from smartpong.core.home import Home
@@ -27,10 +27,11 @@ def train(
     paused: Annotated[bool, typer.Option("--paused", help="Queue it paused, to edit before it starts.")] = False,
 ) -> None:
     """Queue a config, and print the ids of its runs."""
-    client, runs = submit(Home(), train_request([config], split_assignments(assignments or [])), paused=paused)
-    print("\n".join(runs), flush=True)
+    client, answer = submit(Home(), train_request([config], split_assignments(assignments or [])), paused=paused)
+    print("\n".join(answer["runs"]), flush=True)
+    say_warning(answer)
     if wait:
-        follow(client, runs)
+        follow(client, answer["runs"])
 
 
 @app.command("set")

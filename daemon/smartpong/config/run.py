@@ -28,6 +28,7 @@ from smartpong.core.numbers import parse_count
 M = TypeVar("M", bound=Model)
 Table = dict[str, Any]
 MAX_NAME = 100
+SMALL_NETWORK = 100_000  # multiply-adds for one observation
 
 
 def _name(text: str) -> str:
@@ -59,7 +60,9 @@ class RunConfig(Model):
         Count, Param("Agent steps to train for, all envs together. More plays better.", 1, 1e15, (1e7, 3e8))
     ] = 30_000_000
     device: Annotated[
-        str, BeforeValidator(_device), Param("auto, cpu, cuda or cuda:N. auto takes a GPU if there is one.")
+        str,
+        BeforeValidator(_device),
+        Param("auto, cpu, cuda or cuda:N. auto takes a GPU, except for a small network on a Gymnasium or Atari game."),
     ] = "auto"
     pace: Annotated[
         Schedule,
@@ -97,9 +100,22 @@ class RunConfig(Model):
         return self.threads + self.game.background_threads * (not self.dataset)
 
     @property
+    def wants_gpu(self) -> bool:
+        """`auto` leaves a small learner beside a game on the CPU: each step's trip to a GPU would cost more."""
+        if self.device != "auto":
+            return self.device != "cpu"
+        return self.on_device or self.agent.multiply_adds(self.game) >= SMALL_NETWORK
+
+    @property
     def on_device(self) -> bool:
         """Whether play stays on the device, and can be saved."""
         return self.game.on_device or bool(self.dataset)
+
+    def within(self, cores: int) -> "RunConfig":
+        """With no more emulator threads than there are cores. Results do not depend on their number."""
+        if self.game.background_threads <= cores:
+            return self
+        return self.model_copy(update={"game": self.game.model_copy(update={"emulator_threads": cores})})
 
     def for_acting(self) -> "RunConfig":
         """For a copy of the agent that only plays, and so needs no room for experience."""

@@ -149,10 +149,10 @@ def resolve(plan: Plan, overrides: Mapping[str, Any], folder: Path, *, has_gpu: 
     table = override(plan.cpu, overrides)
     device = str(table.get("device", "auto")).strip().lower()
     if device.startswith("cuda") or (device == "auto" and has_gpu):
-        table = override(plan.cuda, overrides)
-    elif plan.needs_gpu:
-        return None
-    return build(complete(table, folder))
+        config = build(complete(override(plan.cuda, overrides), folder))
+        if config.wants_gpu or plan.needs_gpu:
+            return config
+    return None if plan.needs_gpu else build(complete(table, folder))
 
 
 def _keys(plan: Plan, ids: Mapping[str, Any]) -> list[str]:

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
     from smartpong.config.games import GameConfig
     from smartpong.tensors.compiler import Compiler
+    from smartpong.tensors.devices import Device
     from smartpong.tensors.noise import Noise
 
 Metrics = dict[str, "Tensor"]  # each 0-d
@@ -46,6 +47,7 @@ class Setup:
     observation: Tensor  # (envs, ...): an example, on the run's device
     features: Callable[[Tensor], Tensor]  # stored observations to network input
     live: Mapping[str, Tensor]  # the live parameters, 0-d, by their name in the config
+    device: Device
     noise: Noise
     compile: Compiler
     generator: torch.Generator  # for initial weights

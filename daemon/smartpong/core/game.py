@@ -25,6 +25,8 @@ class Ledger(NamedTuple):
 class Step(NamedTuple):
     """What followed an action. All but `observation` are (envs,), and flags are 1.0 or 0.0, which vectorise.
 
+    The observation is on the learner's device. The rest is where the game runs, which may be the CPU.
+
     The step after an episode's last one only resets that env: it ignores the action and is not `valid`. So the
     observation that follows a cut is the cut episode's own, and a learner can bootstrap from it.
     """

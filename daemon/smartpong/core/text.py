@@ -20,3 +20,9 @@ def split_assignments(words: Iterable[str]) -> dict[str, str]:
             raise SmartPongError(f"{key} is given twice. Write a schedule as lr=1e-2..0, or quote its braces.")
         assignments[key] = value
     return assignments
+
+
+def first_line(error: BaseException) -> str:
+    """An error's type and the start of its message, to go inside a sentence."""
+    message = str(error).strip().partition("\n")[0][:300].rstrip(".")
+    return f"{type(error).__name__}: {message}"

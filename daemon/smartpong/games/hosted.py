@@ -7,7 +7,6 @@ from typing import Generic, TypeVar
 import numpy as np
 import torch
 from torch import Tensor
-from torch.utils._pytree import tree_map_only
 
 from smartpong.config.games import GameConfig
 from smartpong.core.game import Game, Step
@@ -67,11 +66,12 @@ class HostedGame(Game, Generic[C]):
         results = self.consoles.step(self.buttons(action.cpu()).numpy())
         self.frames, self.frame, self.steps = results.frames, self.perceive(results.frames), self.steps + 1
         step = self.accounts.book(self.judge(results), self.frame, view)
-        return step if self.device.type == "cpu" else tree_map_only(Tensor, lambda tensor: tensor.to(self.device), step)
+        # CUDA has read pageable memory by the time that such a copy returns, so nothing has to keep it.
+        return step._replace(observation=step.observation.to(self.device, non_blocking=True))
 
     def retire(self, finished: Tensor) -> None:
         self.filming = not finished[0] and self.steps < KEPT_PICTURES
-        self.consoles.retire(finished.cpu().numpy())
+        self.consoles.retire(finished.numpy())
 
     def scene(self, view: Sequence[float]) -> Scene | None:
         if (picture := self.pictures.get(int(view[0]))) is None:

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import logging
+import math
 import os
 import shutil
 import signal
@@ -18,6 +19,7 @@ from smartpong.config.run import RunConfig
 from smartpong.core.errors import DiskError, SmartPongError
 from smartpong.core.home import Home
 from smartpong.protocol.wire import Message
+from smartpong.service import gpus, torch_build
 from smartpong.service.gpus import Gpu
 from smartpong.service.placement import WHOLE_GPU, Placement
 from smartpong.service.workers import ANSWER_SECONDS, LocalWorker, Seat, Worker
@@ -46,8 +48,9 @@ class Node:
     async def start(self) -> int:
         self.home, self.run_id = Home(tempfile.mkdtemp(prefix="smartpong-")), ""
         self.inbox: asyncio.Queue[Message] = asyncio.Queue()
-        given = os.environ.get("CUDA_VISIBLE_DEVICES", "") if ray.get_gpu_ids() else ""
-        seat = Seat(1, Gpu(0, given, "", UNKNOWN_MEMORY) if given else None)
+        given = gpus.visible(os.environ.get("CUDA_VISIBLE_DEVICES")) if ray.get_gpu_ids() else ()
+        self.gpu_problem = torch_build.problem(given[0]) if given else "CUDA finds no GPU on its node."
+        seat = Seat(1, None if self.gpu_problem else given[0])
         self.worker = RelayedWorker(seat, lambda _, message: self.inbox.put_nowait(message))
         return self.worker.pid
 
@@ -57,6 +60,9 @@ class Node:
             self.run_id, message["home"] = message["run_id"], self.home.path
             shipping.unload(self.home, self.run_id, cargo)
             self.shipped = shipping.identities(self.home, self.run_id)
+            if message["device"] == "cuda" and self.gpu_problem:
+                message["device"] = "cpu"
+                self.inbox.put_nowait({"op": "gpu_unusable", "reason": self.gpu_problem})
         self.worker.send(**message)
 
     async def receive(self) -> tuple[Message | None, Cargo, float]:
@@ -163,24 +169,38 @@ class Cluster(Placement):
             ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
         except (ConnectionError, ValueError, RuntimeError) as error:
             raise SmartPongError(f"No Ray cluster answers at {address}: {str(error)[:200]}") from None
-        self.surveyed = 0.0
+        self.surveyed = -math.inf
         self.survey()
 
     def survey(self) -> None:
         if time.monotonic() - self.surveyed > POLL_SECONDS:
-            resources, self.surveyed = ray.cluster_resources(), time.monotonic()
-            self.cores = max(1, int(resources.get("CPU", 0)))
-            self.gpus = [Gpu(number, "", "", UNKNOWN_MEMORY) for number in range(int(resources.get("GPU", 0)))]
+            self.surveyed = time.monotonic()
+            self.nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
+            self.cores = max(1, int(sum(node.get("CPU", 0) for node in self.nodes)))
 
-    def usable(self, callers_gpus: str | None) -> list[Gpu]:
-        return self.gpus
+    def _cores_by_node(self, on_gpu: bool) -> list[int]:
+        """Of the nodes that a run can land on. Ray takes a run's cores and its GPU from one node."""
+        return [int(node.get("CPU", 0)) for node in self.nodes if node.get("GPU") or not on_gpu]
 
-    def check(self, config: RunConfig, callers_gpus: str | None) -> None:
-        largest = max(node["Resources"].get("CPU", 0) for node in ray.nodes() if node["Alive"])
-        if config.cores > largest:
-            raise SmartPongError(f"{config.name} takes {config.cores} cores, and the largest node has {largest:g}.")
-        if config.device.startswith("cuda") and not self.choices(config, None):
-            raise SmartPongError(f"device={config.device} is not there: the cluster has {len(self.gpus)} GPUs.")
+    def offered(self, callers_gpus: str | None) -> list[Gpu]:
+        count = int(sum(node.get("GPU", 0) for node in self.nodes if node.get("CPU")))
+        return [Gpu(number, f"ray-{number}", "", UNKNOWN_MEMORY) for number in range(count)]
+
+    def problem(self, gpu: Gpu) -> str:
+        """Each node looks at its own GPU when it gets a run."""
+        return ""
+
+    def check_room(self, config: RunConfig, choices: list[Gpu]) -> None:
+        largest = max(self._cores_by_node(on_gpu=bool(choices)), default=0)
+        if config.threads > largest:
+            node, other_way = ("node with a GPU", ", or use device=cpu") if choices else ("node", "")
+            raise SmartPongError(
+                f"{config.name} takes {config.threads} cores, and the largest {node} has {largest}. "
+                f"Lower threads{other_way}."
+            )
+
+    def cores_for(self, config: RunConfig, on_gpu: bool) -> int:
+        return min(config.cores, max([1, *self._cores_by_node(on_gpu)]))
 
     def free_memory(self, gpu: Gpu) -> int:
         return gpu.memory

@@ -1,7 +1,6 @@
 """A new run from another's checkpoint."""
 
 import dataclasses
-import json
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -37,9 +36,9 @@ def fork(
 ) -> tuple[Run, bool]:
     """Queues the fork. Returns it, and whether its schedules start again."""
     config, values = _config(parent, overrides, Path(folder))
-    request = {"gpus": json.loads(parent.request).get("gpus"), "folder": folder}
+    request = {"gpus": parent.gpus, "folder": folder}
     config = with_dataset(config, Path(folder))
-    placement.check(config, request.get("gpus"))
+    placement.check(config, parent.gpus)
     if step is None and parent.status == Status.FINISHED:
         step = min(checkpoints.paths(books.home, parent.run_id), key=lambda at: abs(at - parent.step / 2), default=None)
     checkpoint = checkpoints.fetch(books.home, parent.run_id, step, bulk=True)
@@ -58,7 +57,7 @@ def fork(
         checkpoint.bulk = {}
     checkpoint.progress = dataclasses.replace(checkpoint.progress, marks=[step], scores=[], alone=False)
     lineage = {"parent": parent.run_id, "fork_step": step, "step": step, "seconds": checkpoint.progress.seconds}
-    on_gpu = bool(placement.choices(config, request.get("gpus")))
+    on_gpu = bool(placement.choices(config, parent.gpus))
     run = new_run(config, request, on_gpu, steps=Timeline(config, as_edits(events)).steps, **lineage)
     checkpoints.save(books.home, run.run_id, checkpoint)
     books.record(run, *events)

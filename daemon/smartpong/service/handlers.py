@@ -78,7 +78,8 @@ class Handlers:
             "memory": memory.total,
             "disk_free": disk.free,
             "disk": disk.total,
-            "gpus": gpus.loads(),
+            "gpus": await asyncio.to_thread(gpus.loads),
+            "warning": self.placement.warning(None),
         }
 
     async def on_replay(self, run: str, step: int | None) -> Message:
@@ -103,7 +104,8 @@ class Handlers:
             self.books.note(run, "create")
             self.books.add(run)
             ids.append(run.run_id)
-        return {"runs": ids}
+        wants_gpu = any(config.wants_gpu for config in resolved)
+        return {"runs": ids, "warning": self.placement.warning(gpus) if wants_gpu else ""}
 
     def _not_yet_queued(self, configs: list[RunConfig]) -> list[RunConfig]:
         """Those that no request with `once` has queued. Stored configs are read anew, with today's parameters."""
@@ -128,7 +130,7 @@ class Handlers:
         sweeper.engage()
         self.sweeps[sweeper.group] = sweeper
         self.supervisor.named |= {(game, folder) for game in games}
-        return sweeper.status()
+        return sweeper.status() | {"warning": self.placement.warning(gpus)}
 
     async def on_sweep_status(self, group: str) -> Message:
         if group not in self.sweeps:

@@ -1,7 +1,6 @@
 """Where runs may go, and which of the waiting ones fit now."""
 
 import functools
-import json
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
@@ -14,7 +13,7 @@ from smartpong.config.run import RunConfig, Table
 from smartpong.core.errors import SmartPongError
 from smartpong.core.home import Home
 from smartpong.protocol.wire import Message
-from smartpong.service import gpus
+from smartpong.service import gpus, torch_build
 from smartpong.service.gpus import Gpu
 from smartpong.service.workers import LocalWorker, Seat, Worker
 from smartpong.store import datasets
@@ -33,44 +32,80 @@ def with_dataset(config: RunConfig, folder: Path) -> RunConfig:
     return config.model_copy(update={"dataset": str(path), "dataset_id": datasets.fingerprint(path, config.game)})
 
 
+def _allowed(entries: str | None) -> set[str] | None:
+    """The UUIDs of the GPUs that --gpus names."""
+    if entries is None:
+        return None
+    allowed: set[str] = set()
+    for entry in filter(None, map(str.strip, entries.split(","))):
+        if not (found := gpus.named(entry)):
+            there = ", ".join(str(gpu.number) for gpu in sorted(gpus.visible(None))) or "none"
+            raise SmartPongError(f"--gpus {entries} names a GPU that is not there. This machine has {there}.")
+        for gpu in found:
+            if problem := torch_build.problem(gpu):
+                raise SmartPongError(f"--gpus {entries}: {problem}")
+            allowed.add(gpu.uuid)
+    return allowed
+
+
 class Placement:
     def __init__(self, allowed_gpus: str | None = None, max_runs: int | None = None) -> None:
-        self.allowed_gpus, self.max_runs = allowed_gpus, max_runs
-        entries = [entry for entry in (allowed_gpus or "").split(",") if entry.strip()]
-        if len(gpus.visible(allowed_gpus)) < len(entries):
-            there = ", ".join(str(gpu.number) for gpu in gpus.visible(None)) or "none that torch can use"
-            raise SmartPongError(f"--gpus {allowed_gpus} names a GPU that is not there. This machine has {there}.")
+        self.allowed, self.max_runs = _allowed(allowed_gpus), max_runs
         self.cores = len(os.sched_getaffinity(0))
 
+    def offered(self, callers_gpus: str | None) -> list[Gpu]:
+        """Those that both the caller and the daemon allow, in the order that `cuda:N` counts them."""
+        return [gpu for gpu in gpus.visible(callers_gpus) if self.allowed is None or gpu.uuid in self.allowed]
+
+    def problem(self, gpu: Gpu) -> str:
+        """Why no run can use this GPU. Empty if they can."""
+        return torch_build.problem(gpu)
+
     def usable(self, callers_gpus: str | None) -> list[Gpu]:
-        allowed = gpus.visible(self.allowed_gpus)
-        return [gpu for gpu in gpus.visible(callers_gpus) if self.allowed_gpus is None or gpu in allowed]
+        return [gpu for gpu in self.offered(callers_gpus) if not self.problem(gpu)]
+
+    def _wanted(self, config: RunConfig, callers_gpus: str | None) -> list[Gpu]:
+        if not config.wants_gpu:
+            return []
+        offered = self.offered(callers_gpus)
+        index = config.device.partition(":")[2]
+        return offered[int(index) : int(index) + 1] if index else offered
 
     def choices(self, config: RunConfig, callers_gpus: str | None) -> list[Gpu]:
         """The GPUs that a run may take. None means the CPU."""
-        if config.device == "cpu":
-            return []
-        usable = self.usable(callers_gpus)
-        index = config.device.partition(":")[2]
-        return usable[int(index) : int(index) + 1] if index else usable
+        return [gpu for gpu in self._wanted(config, callers_gpus) if not self.problem(gpu)]
+
+    def warning(self, callers_gpus: str | None) -> str:
+        """What to tell a user whose runs train on the CPU although there is a GPU. Otherwise empty."""
+        offered = self.offered(callers_gpus)
+        if offered and not self.usable(callers_gpus):
+            return f"Runs train on the CPU, since {self.problem(offered[0])}"
+        return ""
 
     def check(self, config: RunConfig, callers_gpus: str | None) -> None:
         choices = self.choices(config, callers_gpus)
         if config.device.startswith("cuda") and not choices:
-            if count := len(self.usable(callers_gpus)):
+            if wanted := self._wanted(config, callers_gpus):
+                raise SmartPongError(f"device={config.device} is refused, since {self.problem(wanted[0])}")
+            if count := len(self.offered(callers_gpus)):
                 raise SmartPongError(f"device={config.device} is not there: the last GPU is cuda:{count - 1}.")
-            cause = (
-                "this torch is built without CUDA"
-                if gpus.installed() and not gpus.torch_has_cuda()
-                else "none is visible"
+            raise SmartPongError(
+                f"device={config.device} needs a GPU, and none is visible. Use device=cpu or device=auto."
             )
-            raise SmartPongError(f"device={config.device} needs a GPU, and {cause}. Use device=cpu or device=auto.")
+        self.check_room(config, choices)
+
+    def check_room(self, config: RunConfig, choices: list[Gpu]) -> None:
+        """Refuses a run that would never be admitted."""
         room = max((gpu.memory - CONTEXT_BYTES for gpu in choices), default=psutil.virtual_memory().total)
         if (needed := config.agent.memory_bytes(config.game)) > room:
             raise SmartPongError(
-                f"{config.name} needs at least {needed / 1e9:.1f} GB, and the {'GPU' if choices else 'machine'} has "
+                f"{config.name} needs about {needed / 1e9:.1f} GB, and the {'GPU' if choices else 'machine'} has "
                 f"{room / 1e9:.1f} GB. Lower game.envs, agent.rollout or agent.memory."
             )
+
+    def cores_for(self, config: RunConfig, on_gpu: bool) -> int:
+        """As many as it asks for, or all that there are."""
+        return min(config.cores, self.cores)
 
     def prepare(
         self, configs: Iterable[str | Table], overrides: Mapping[str, Any], folder: str, gpus: str | None
@@ -87,7 +122,7 @@ class Placement:
     def survey(self) -> None:
         """Looks again at what there is."""
 
-    def free_memory(self, gpu: Gpu) -> int:
+    def free_memory(self, gpu: Gpu) -> int | None:
         return gpus.free_memory(gpu)
 
     def share(self, config: RunConfig, paced: bool) -> int:
@@ -104,20 +139,26 @@ class Placement:
 
         def room(gpu: Gpu) -> tuple[int, int]:
             """Time, then memory. Other people's programs count against the memory."""
-            mine = [seat for seat in taken if seat.gpu == gpu]
-            return WHOLE_GPU - sum(seat.share for seat in mine), free(gpu) - sum(seat.memory for seat in mine)
+            mine = [seat for seat in taken if seat.gpu and seat.gpu.uuid == gpu.uuid]
+            memory = free(gpu)
+            if memory is None:
+                memory = gpu.memory - sum(seat.memory for seat in mine)
+            else:
+                memory -= sum(seat.memory for seat in mine if not seat.allocated)
+            return WHOLE_GPU - sum(seat.share for seat in mine), memory
 
         for run, paced in waiting:
             config = run.settings
+            choices = self.choices(config, run.gpus)
+            cores = self.cores_for(config, on_gpu=bool(choices))
             if self.max_runs is None:
-                full = bool(taken) and sum(seat.threads for seat in taken) + config.cores > self.cores
+                full = bool(taken) and sum(seat.threads for seat in taken) + cores > self.cores
             else:
                 full = len(taken) >= self.max_runs
             if full:
                 return
             share, memory = self.share(config, paced), config.agent.memory_bytes(config.game) + CONTEXT_BYTES
-            choices = self.choices(config, json.loads(run.request).get("gpus"))
             fitting = [gpu for gpu in choices if room(gpu)[0] >= share and room(gpu)[1] >= memory]
             if fitting or not choices:
-                taken.append(Seat(config.cores, max(fitting, key=room, default=None), share, memory))
+                taken.append(Seat(cores, max(fitting, key=room, default=None), share, memory))
                 yield run, taken[-1]

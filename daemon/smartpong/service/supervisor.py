@@ -57,6 +57,7 @@ class Supervisor:
         self.crashes: Counter[str] = Counter()
         # Games that are Python code, by id, with the folder in which a user of this daemon has named each.
         self.named: set[tuple[str, str]] = set()
+        self.without_graphs: set[str] = set()  # the runs whose CUDA graph has failed
         self.feeders: dict[str, Callable[[], None]] = {}  # each may queue more runs, and is called before scheduling
         self.accepting = False
         self.idle = asyncio.Event()  # set whenever nothing runs or waits
@@ -106,7 +107,7 @@ class Supervisor:
     def _seat(self, one: Assignment) -> Seat:
         """As it is now: a pace may have been lifted, and once the run trains its memory shows as used."""
         share = self.placement.share(one.run.settings, self._is_paced(one.run))
-        return one.seat._replace(share=share, memory=one.seat.memory * (one.activity.phase in NOTHING_TO_LOSE))
+        return one.seat._replace(share=share, allocated=one.activity.phase not in NOTHING_TO_LOSE)
 
     def dismiss(self, run: Run) -> None:
         """Stops a run, without waiting for it."""
@@ -153,7 +154,11 @@ class Supervisor:
             trial=bool(run.trial["sweep"]),
             edits=as_edits(self.books.events(run)),
             device="cuda" if seat.gpu else "cpu",
+            graphs=run.run_id not in self.without_graphs,
+            cores=seat.threads,
         )
+        if run.settings.wants_gpu and (warning := self.placement.warning(run.gpus)):
+            self._on_note(self.assignments[run.run_id], warning)
 
     async def halt(self, runs: Iterable[Run], status: Status) -> None:
         """Takes those that are running from their workers, at a checkpoint. They may finish or fail first."""
@@ -220,16 +225,24 @@ class Supervisor:
         except DiskError as error:
             log.error("%s: %s", assignment.run.run_id, error)
 
+    def _on_gpu_unusable(self, assignment: Assignment, reason: str) -> None:
+        """From a cluster's node that cannot use the GPU that it was given."""
+        self._store(assignment.run, device="cpu")
+        self._on_note(assignment, f"It trains on the CPU, since {reason}")
+
     def _on_ended(self, assignment: Assignment, outcome: str, error: str | None) -> None:
         # A CUDA error spoils the whole process, and a user's module would stay imported as it was.
-        clean = outcome not in ("failed", "blocked") and not runs_user_code(assignment.run.game)
+        clean = outcome not in ("failed", "blocked", "graph_failed") and not runs_user_code(assignment.run.game)
         if clean and assignment.activity.phase not in NOTHING_TO_LOSE:
             self.spares.append(assignment.worker)
         else:
             assignment.worker.kill()
+        if outcome == "graph_failed":
+            self.without_graphs.add(assignment.run.run_id)
         status, event = {
             "finished": (Status.FINISHED, "finish"),
             "halted": (assignment.wanted, None),
+            "graph_failed": (assignment.wanted, None),  # queued again, unless it was being halted
             "diverged": (Status.PAUSED, "rollback"),
             "blocked": (Status.PAUSED, "pause"),
             "failed": (Status.FAILED, "failure"),

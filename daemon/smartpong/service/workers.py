@@ -32,7 +32,8 @@ class Seat(NamedTuple):
     threads: int
     gpu: Gpu | None
     share: int = 0  # of the GPU's time: see Placement.share
-    memory: int = 0  # of the GPU's, and not yet allocated
+    memory: int = 0  # of the GPU's
+    allocated: bool = False  # whether that memory shows as used yet
 
 
 class Worker(ABC):

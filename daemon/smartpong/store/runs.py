@@ -72,6 +72,11 @@ class Run:
     def folder(self) -> str:
         return json.loads(self.request).get("folder", "/")
 
+    @property
+    def gpus(self) -> str | None:
+        """The CUDA_VISIBLE_DEVICES of whoever queued it."""
+        return json.loads(self.request).get("gpus")
+
     @cached_property
     def recipe(self) -> str:
         """Equal for runs that differ only in their seed, name or pace."""

@@ -1,1 +1,1 @@
-"""What games, agents and training share of torch: compiling, noise and CUDA graphs."""
+"""What games, agents and training share of torch: devices, compiling, noise and CUDA graphs."""

@@ -3,12 +3,16 @@
 import functools
 import os
 import sysconfig
+import traceback
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import platformdirs
 import torch
+
+from smartpong.core.text import first_line
+from smartpong.tensors.devices import CPU, Device, is_out_of_memory
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -37,18 +41,33 @@ def missing_tool() -> str:
     return ""
 
 
+def triton_failure(error: Exception) -> str:
+    """The cause, if generating, building or launching kernels failed, so that uncompiled code may still work."""
+    from torch._dynamo.exc import ShortenTraceback  # the base of all errors of a compiler's backend
+
+    if is_out_of_memory(error):
+        return ""
+    modules = [frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_tb(error.__traceback__)]
+    in_triton = any(module.startswith(("triton.", "torch._inductor.runtime.triton")) for module in modules)
+    if in_triton or isinstance(error, ShortenTraceback):
+        return first_line(getattr(error, "inner_exception", error))
+    return ""
+
+
 class Compiler:
     """Wraps functions in torch.compile, or leaves them as they are."""
 
-    def __init__(self, wanted: bool) -> None:
+    def __init__(self, wanted: bool, device: Device = CPU) -> None:
         self.enabled = wanted and not missing_tool()
+        self.device = device
 
     def __call__(self, function: F) -> F:
         if not self.enabled:
             return function
         # A reused worker compiles the same functions for many configs.
         torch._dynamo.config.recompile_limit = torch._dynamo.config.accumulated_recompile_limit = 1 << 20
-        return cast(F, torch.compile(function, fullgraph=True, dynamic=False, options=OPTIONS))
+        options = OPTIONS | self.device.inductor_options
+        return cast(F, torch.compile(function, fullgraph=True, dynamic=False, options=options))
 
     def vary(self, axis: int, *tensors: torch.Tensor) -> None:
         """Asks for code that serves any size of this axis of these tensors."""

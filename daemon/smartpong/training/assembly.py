@@ -36,6 +36,7 @@ def make_agent(
         observation=observation,
         features=features,
         live={key.removeprefix("agent."): tensor for key, tensor in live.items()},
+        device=compiler.device,
         noise=noise,
         compile=compiler,
         generator=torch.Generator().manual_seed(mix(config.seed, "weights")),

@@ -16,14 +16,13 @@ from smartpong.core.game import Game
 from smartpong.core.scene import Frame
 from smartpong.games.base import make_game
 from smartpong.tensors.compiler import Compiler
-from smartpong.tensors.graphs import Graph
+from smartpong.tensors.devices import CPU
 from smartpong.tensors.noise import Noise, mix
 from smartpong.training.assembly import Arrays, make_agent, make_live, prefixed, restore
 from smartpong.training.window import develop, film
 
 CHUNK = 32  # steps between looks at which games have ended
 FILMED_STEPS = 3200
-CPU = torch.device("cpu")
 
 
 class Evaluation(NamedTuple):
@@ -44,12 +43,15 @@ def load_agent(config: RunConfig, observation: Tensor, features: Callable[[Tenso
 class Contest:
     """An agent's first episode in each env, played a chunk of steps at a time, and on a GPU as a CUDA graph."""
 
-    def __init__(self, game: Game, exploit: Callable[[Tensor, Tensor], Decision], noise: Noise) -> None:
+    def __init__(
+        self, game: Game, exploit: Callable[[Tensor, Tensor], Decision], noise: Noise, device: torch.device
+    ) -> None:
+        """`device` is where the game runs."""
         self.game, self.exploit, self.observation = game, exploit, game.observe().clone()
         self.chances = noise.uniform(CHUNK, game.envs).unbind()
         self.draws = noise.uniform(CHUNK, game.draws, game.envs).unbind()
-        self.finished = torch.zeros(game.envs, dtype=torch.bool, device=noise.device)
-        self.totals = torch.zeros(3, game.envs, dtype=torch.float64, device=noise.device)  # reward, score, length
+        self.finished = torch.zeros(game.envs, dtype=torch.bool, device=device)
+        self.totals = torch.zeros(3, game.envs, dtype=torch.float64, device=device)  # reward, score, length
 
     def state(self) -> list[Tensor]:
         return [*self.game.state().values(), self.observation, self.finished, self.totals]
@@ -76,15 +78,19 @@ def evaluate(
     game_config: GameConfig,
     seed: int,
     compiler: Compiler,
-    device: torch.device = CPU,
     abandon: Callable[[], bool] = lambda: False,
 ) -> Evaluation | None:
     """Plays `game_config.envs` episodes with a checkpoint's agent. Returns None if `abandon` came true first."""
-    game = make_game(game_config, mix(seed, "evaluation"), device, compiler)
+    device = compiler.device
+    game = make_game(game_config, mix(seed, "evaluation"), device.torch_device, compiler)
     agent = load_agent(config.model_copy(update={"game": game_config}), game.observe(), game.features, arrays)
-    noise = Noise(mix(seed, "evaluation"), device)
-    contest = Contest(game, compiler(agent.exploit) if game_config.on_device else agent.exploit, noise)
-    play = Graph(contest.play, contest.state()) if device.type == "cuda" and game_config.on_device else contest.play
+    noise = Noise(mix(seed, "evaluation"), device.torch_device)
+    if game_config.on_device:
+        contest = Contest(game, compiler(agent.exploit), noise, device.torch_device)
+        play = device.graph(contest.play, contest.state())
+    else:
+        contest = Contest(game, agent.exploit, noise, CPU.torch_device)
+        play = contest.play
     footage, played = [], 0
     with contextlib.closing(game):
         while not contest.finished.all():
@@ -93,7 +99,7 @@ def evaluate(
             noise.redraw(played)
             filmed = play()
             if played < FILMED_STEPS:
-                footage.append(filmed.cpu())
+                footage.append(filmed.to("cpu", copy=True))
             played += CHUNK
             game.retire(contest.finished)
         reward, score, length = contest.totals.cpu().numpy()

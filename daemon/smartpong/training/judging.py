@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 
 from smartpong.config.games import GameConfig
 from smartpong.config.registry import runs_user_code
 from smartpong.config.run import RunConfig, build
 from smartpong.games.consoles import look_in
 from smartpong.tensors.compiler import Compiler
-from smartpong.tensors.hardware import make_repeatable
 from smartpong.tensors.noise import mix
 from smartpong.training.assembly import Arrays
 from smartpong.training.evaluation import Evaluation, evaluate
@@ -24,7 +24,7 @@ BATCH = 10_000  # built-in games to a task
 
 
 def _play(table: dict[str, Any], arrays: Arrays, game: GameConfig, seed: int, compiled: bool) -> Evaluation:
-    make_repeatable(1)
+    torch.set_num_threads(1)
     if runs_user_code(game.id):
         look_in(str(Path.cwd()))
     result = evaluate(build(table), arrays, game, seed, Compiler(compiled))

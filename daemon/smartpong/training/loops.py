@@ -9,7 +9,7 @@ from torch import Tensor
 
 from smartpong.core.agent import Agent, Decision, Metrics, Rollout
 from smartpong.core.game import Game, Step
-from smartpong.tensors.graphs import Graph, clone
+from smartpong.tensors.devices import Device
 from smartpong.tensors.noise import Noise
 from smartpong.training.window import Record, film, record
 
@@ -20,21 +20,22 @@ class Iteration(NamedTuple):
 
 
 class Loop:
-    """Collects a rollout, then learns from it. On a GPU that is one CUDA graph, or one for each half."""
+    """Collects a rollout, then learns from it."""
 
-    def __init__(self, game: Game, actor: Agent, learner: Agent, noise: Noise, steps: int, *, on_device: bool) -> None:
-        self.game, self.actor, self.learner, self.device = game, actor, learner, noise.device
+    def __init__(self, game: Game, actor: Agent, learner: Agent, noise: Noise, steps: int, device: Device) -> None:
+        self.game, self.actor, self.learner, self.device = game, actor, learner, device
         self.chances = noise.uniform(steps, game.envs).unbind()
         self.draws = noise.uniform(steps, game.draws, game.envs).unbind()
         self.observation = game.observe().clone()  # (envs, ...): what the next step starts from
         self.act: Callable[[Tensor, Tensor], Decision] = actor.act
         self.update: Callable[[Rollout], Metrics] = learner.update
-        self.advance: Callable[[], Iteration] = self.iterate
-        if self.device.type == "cuda" and on_device:
-            self.advance = Graph(self.iterate)
-        elif self.device.type == "cuda":
-            act = Graph(actor.act)
-            self.act, self.update = (lambda *arguments: clone(act(*arguments))), Graph(learner.update, lane=1)
+
+    def graph_the_agent(self) -> None:
+        """For a game on the CPU, which no graph can hold: acting and the update become a graph each."""
+        device, learner = self.device, self.learner
+        act = device.graph(self.actor.act)
+        self.act = lambda observation, chance: device.keep(act(observation, chance))
+        self.update = device.graph(learner.update, list(learner.state().values()), list(learner.bulk().values()))
 
     def collect(self) -> tuple[Rollout, list[Step]]:
         observations, decisions, steps = [self.observation], [], []
@@ -45,7 +46,8 @@ class Loop:
             observations.append(steps[-1].observation)
 
         def stacked(items: Sequence[object], *names: str) -> dict[str, Tensor]:
-            return {name: torch.stack([getattr(item, name) for item in items]) for name in names}
+            fields = {name: torch.stack([getattr(item, name) for item in items]) for name in names}
+            return {name: tensor.to(self.device.torch_device) for name, tensor in fields.items()}
 
         fields = stacked(decisions, "action", "outputs", "value") | stacked(steps, "reward", "stop", "ended", "valid")
         rollout = Rollout(observation=torch.stack(observations[:-1]), final=observations[-1], **fields)
@@ -59,7 +61,7 @@ class Loop:
     def iterate(self) -> Iteration:
         rollout, steps, metrics = self.collect_and_update()
         footage = film(torch.stack([step.view for step in steps]), rollout.action, rollout.outputs)
-        return Iteration(rollout, record(steps, rollout.ended, footage, metrics))
+        return Iteration(rollout, record(steps, footage, metrics))
 
     def close(self) -> None:
         self.game.close()
@@ -72,24 +74,20 @@ class OverlappedLoop(Loop):
     previous: Rollout | None = None
 
     def collect_and_update(self) -> tuple[Rollout, list[Step], Metrics]:
-        if self.pool is None:  # the warm-up: compiling and recording need the process to themselves
+        if self.pool is None:  # the warm-up: compiling and capturing need the process to themselves
             self.pool = ThreadPoolExecutor(1, "learner", torch.set_num_threads, (torch.get_num_threads(),))
-            self.stream = torch.cuda.Stream() if self.device.type == "cuda" else None
+            self.stream = self.device.side_stream()
             return super().collect_and_update()
         for copy, original in zip(self.actor.state().values(), self.learner.state().values(), strict=True):
             copy.copy_(original)
-        if self.stream:
-            self.stream.wait_stream(torch.cuda.current_stream())
+        self.stream.wait_for_caller()
         learning = self.pool.submit(self._learn, self.previous)
         self.previous, steps = self.collect()
         return self.previous, steps, learning.result()
 
     def _learn(self, rollout: Rollout | None) -> Metrics:
-        with torch.cuda.stream(self.stream):  # None does nothing
-            metrics = self.update(rollout) if rollout else {}
-        if self.stream:
-            self.stream.synchronize()
-        return metrics
+        with self.stream.running():
+            return self.update(rollout) if rollout else {}
 
     def close(self) -> None:
         super().close()

@@ -12,10 +12,10 @@ from smartpong.core.game import Game, Ledger, Step
 from smartpong.core.scene import Scene
 from smartpong.games.base import make_game
 from smartpong.tensors.compiler import Compiler
-from smartpong.tensors.hardware import make_repeatable
+from smartpong.tensors.devices import CPU
 from smartpong.tensors.noise import mix
 from smartpong.training.assembly import Arrays
-from smartpong.training.evaluation import CPU, load_agent
+from smartpong.training.evaluation import load_agent
 from smartpong.training.window import TALLIES, tally
 
 STEPS_PER_ENV, MAX_ENVS, MAX_HOSTED_ENVS = 2000, 1024, 16
@@ -48,10 +48,10 @@ def record_play(
     done: Callable[[int], None],
 ) -> tuple[dict[str, np.ndarray], float | None]:
     """A checkpoint's epsilon-greedy play, and the score that it implies."""
-    make_repeatable(1)
+    torch.set_num_threads(1)
     envs = min(MAX_ENVS if settings.on_device else MAX_HOSTED_ENVS, -(-steps // STEPS_PER_ENV))
     settings = settings.model_copy(update={"envs": envs})
-    game, tape = make_game(settings, mix(seed, "recording"), CPU, Compiler(False)), Tape()
+    game, tape = make_game(settings, mix(seed, "recording"), CPU.torch_device, Compiler(False)), Tape()
     observation, generator, sums = game.observe(), torch.Generator().manual_seed(mix(seed)), torch.zeros(TALLIES)
     agent = load_agent(config.model_copy(update={"game": settings}), observation, game.features, arrays)
     for _ in range(-(-steps // envs)):

@@ -11,6 +11,7 @@ from torch import Tensor
 from smartpong.config.run import RunConfig
 from smartpong.core.game import Game, Step
 from smartpong.core.scene import Frame
+from smartpong.tensors.devices import Device
 
 CLIP_FRAMES = 300
 SPARSE_CLIP_FRAMES = 1500  # some Gymnasium games are filmed only now and then
@@ -26,7 +27,8 @@ class Record(NamedTuple):
     ended: Tensor  # (steps, envs)
     ledger: Tensor  # (steps, 4, envs): reward, score, length, truncated
     footage: Tensor  # (steps, values): see `film`
-    numbers: Tensor  # points won, points lost and episodes ended, then the learner's metrics
+    tallies: Tensor  # see `tally`. This and the first two are where the game runs
+    metrics: Tensor  # the learner's
     names: tuple[str, ...]  # of those metrics
 
 
@@ -37,7 +39,7 @@ class Report(NamedTuple):
 
 def film(views: Tensor, action: Tensor, outputs: Tensor) -> Tensor:
     """For env 0, a row per step: its action, the policy's outputs and the game's view."""
-    return torch.cat([action[:, :1].float(), outputs[:, :, 0], views.float()], 1)
+    return torch.cat([action[:, :1].float(), outputs[:, :, 0], views.to(action.device, torch.float32)], 1)
 
 
 def develop(footage: Sequence[Sequence[float]], first: int, game: Game, actions: int) -> list[Frame]:
@@ -53,16 +55,22 @@ def tally(points: Tensor, ended: Tensor) -> list[Tensor]:
     return [points.clamp(min=0).sum(), -points.clamp(max=0).sum(), ended.sum()]
 
 
-def record(steps: Sequence[Step], ended: Tensor, footage: Tensor, metrics: Mapping[str, Tensor]) -> Record:
+def record(steps: Sequence[Step], footage: Tensor, metrics: Mapping[str, Tensor]) -> Record:
+    ended = torch.stack([step.ended for step in steps])
     points = torch.stack([step.ledger.points for step in steps])
     ledger = torch.stack([column for step in steps for column in step.ledger[1:]]).unflatten(0, (len(steps), -1))
-    numbers = torch.stack([*tally(points, ended), *metrics.values()])
-    return Record(ended, ledger, footage, numbers, tuple(metrics))
+    values = torch.stack(list(metrics.values())) if metrics else footage.new_zeros(0)
+    return Record(ended, ledger, footage, torch.stack(tally(points, ended)), values, tuple(metrics))
 
 
 class Window:
-    def __init__(self, game: Game, config: RunConfig) -> None:
+    def __init__(self, game: Game, config: RunConfig, device: Device) -> None:
         self.game, self.config = game, config
+        self.longest = min(MAX_WINDOW_STEPS // config.batch, MAX_WINDOW_ROWS // config.agent.rollout)
+        if device.asynchronous:
+            self.shortest = SHORT_WINDOW
+        else:
+            self.shortest = min(SHORT_WINDOW, self.longest, config.steps // config.batch // POINTS)
         self.records: list[Record] = []
         self.first_step = 0
         self.kept = CLIP_FRAMES if config.game.on_device else SPARSE_CLIP_FRAMES
@@ -80,18 +88,16 @@ class Window:
         """Windows grow with the run, to 0.5% of its age, so a long run logs no more than it must. Short runs on a CPU
         start with single iterations.
         """
-        longest = min(MAX_WINDOW_STEPS // self.config.batch, MAX_WINDOW_ROWS // self.config.agent.rollout)
-        age, planned = (steps // self.config.batch // POINTS for steps in (self.first_step, self.config.steps))
-        shortest = SHORT_WINDOW if self.records[0].ended.is_cuda else 1
-        return len(self.records) >= max(shortest, min(longest, max(age, min(planned, SHORT_WINDOW))))
+        by_age = self.first_step // self.config.batch // POINTS
+        return len(self.records) >= max(self.shortest, min(self.longest, by_age))
 
     def close(self, first_episode: int, diagnosis: Mapping[str, Tensor]) -> Report:
         records, self.records = self.records, []
         episodes = self._episodes(records, first_episode)
         # An overlapped loop's first iteration has learned nothing yet.
         names = records[-1].names
-        tallies = torch.stack([record.numbers[:TALLIES] for record in records]).cpu()
-        learned = torch.stack([record.numbers[TALLIES:] for record in records if record.names == names]).cpu()
+        tallies = torch.stack([record.tallies for record in records]).cpu()
+        learned = torch.stack([record.metrics for record in records if record.names == names]).cpu()
         metrics = dict(zip(names, learned.double().mean(0).tolist(), strict=True))
         metrics |= {name: value.item() for name, value in diagnosis.items()}
         if (estimate := self._estimate(tallies.tolist())) is not None:

@@ -11,6 +11,8 @@ from filelock import FileLock, Timeout
 from smartpong.core.errors import DiskError, SmartPongError
 from smartpong.core.home import Home
 from smartpong.protocol.wire import Message
+from smartpong.tensors.devices import is_out_of_memory
+from smartpong.tensors.graphs import GraphError
 from smartpong.worker.link import Link
 from smartpong.worker.memory import release_freed
 from smartpong.worker.session import Diverged, Session
@@ -25,7 +27,8 @@ def perform(job: Message, link: Link) -> None:
     link.send("ended", outcome=outcome, error=error)
     gc.collect()
     gc.freeze()  # what is left is the compiler's, and would slow every later collection
-    torch.cuda.empty_cache()
+    if outcome in ("finished", "halted", "diverged"):  # after any other, CUDA may be unusable and the worker is ended
+        torch.cuda.empty_cache()
     release_freed()
 
 
@@ -44,6 +47,10 @@ def _attempt(job: Message, link: Link) -> tuple[str, str | None]:
             raise DiskError.of(home.path, error) from None
         with lock:
             return ("finished" if Session(home, job, link).train() else "halted"), None
+    except GraphError as error:
+        traceback.print_exc()
+        link.note(f"This run goes on without a CUDA graph, and more slowly, since {error}.")
+        return "graph_failed", None
     except Diverged as error:
         return "diverged", str(error)
     except DiskError as error:
@@ -54,6 +61,6 @@ def _attempt(job: Message, link: Link) -> tuple[str, str | None]:
         if link.halted.is_set():  # a signal to the whole job also ends the compiler
             return "halted", None
         traceback.print_exc()
-        if isinstance(error, MemoryError | torch.OutOfMemoryError) or "can't allocate memory" in str(error):
+        if is_out_of_memory(error):
             return "failed", OUT_OF_MEMORY
         return "failed", f"{type(error).__name__}: {str(error).strip()[:300]} (see `smartpong-daemon logs {run_id}`)"

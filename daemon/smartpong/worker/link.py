@@ -33,6 +33,11 @@ class Link:
             except OSError:
                 os._exit(0)
 
+    def note(self, text: str) -> None:
+        """Goes into the run's log and its events."""
+        print(text, flush=True)
+        self.send("note", text=text)
+
     def claim(self, upto: int) -> list[Any] | None:
         """Announces that the steps before `upto` are under way, and returns the edits if they have changed.
 

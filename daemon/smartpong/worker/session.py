@@ -3,11 +3,14 @@
 import copy
 import math
 import time
+import traceback
+from collections.abc import Callable
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
-import torch
 
+from smartpong.config.games import GameConfig
 from smartpong.config.registry import runs_user_code
 from smartpong.config.run import build
 from smartpong.config.timeline import Edit, Timeline
@@ -19,12 +22,15 @@ from smartpong.protocol.wire import Message
 from smartpong.store import datasets
 from smartpong.store.checkpoints import Checkpoint, Progress
 from smartpong.store.journal import Journal, recover
-from smartpong.tensors.compiler import missing_tool
-from smartpong.training.evaluation import evaluate
+from smartpong.tensors.compiler import Compiler, missing_tool, triton_failure
+from smartpong.tensors.devices import CPU, Cuda
+from smartpong.training.evaluation import Evaluation, evaluate
 from smartpong.training.trainer import Trainer
 from smartpong.worker.link import Link
 from smartpong.worker.memory import release_freed
 from smartpong.worker.telemetry import Telemetry
+
+T = TypeVar("T")
 
 MARKS = 20
 LARGE_BYTES = 1 << 20
@@ -38,9 +44,9 @@ class Diverged(SmartPongError):
 
 class Session:
     def __init__(self, home: Home, job: Message, link: Link) -> None:
-        self.link, self.config = link, build(job["config"])
+        self.link, self.config = link, build(job["config"]).within(job["cores"])
         self.timeline = Timeline(self.config, [Edit(*edit) for edit in job["edits"]])
-        checkpoint = recover(home, job["run_id"], self._note)
+        checkpoint = recover(home, job["run_id"], self.link.note)
         if job["fork_step"] and not checkpoint:
             raise SmartPongError("The checkpoint that this fork began with is damaged. Fork its parent again.")
         self.progress = checkpoint.progress if checkpoint else Progress()
@@ -51,10 +57,18 @@ class Session:
             look_in(job["folder"])
         path, self.is_trial = self.config.dataset, job["trial"]
         dataset = datasets.read(Path(path), self.config.game, self.config.dataset_id) if path else None
-        self.trainer = Trainer(self.config, torch.device(job["device"]), self.progress.step, dataset)
-        if self.config.compile and not self.trainer.compiler.enabled and not checkpoint:
-            self._note(f"This run is uncompiled, and several times slower. {missing_tool()}")
-        self.trainer.warm_up()
+        self.device = Cuda(job["graphs"]) if job["device"] == "cuda" else CPU
+        if self.config.compile and missing_tool() and not checkpoint:
+            self.link.note(f"This run is uncompiled, and several times slower. {missing_tool()}")
+
+        def start(compiled: bool) -> Trainer:
+            trainer = Trainer(
+                self.config.model_copy(update={"compile": compiled}), self.device, self.progress.step, dataset
+            )
+            trainer.warm_up()
+            return trainer
+
+        self.trainer, self.compiles_evaluations = self._compiled_if_possible("This run is", start, self.config.compile)
         if checkpoint:
             self._restore(checkpoint)
         self.progress.recipe = self.trainer.recipe
@@ -64,9 +78,19 @@ class Session:
         self.began = time.monotonic() - self.progress.seconds
         link.clip = lambda: self.trainer.window.clip(LIVE_FRAMES)
 
-    def _note(self, text: str) -> None:
-        print(text, flush=True)
-        self.link.send("note", text=text)
+    def _compiled_if_possible(self, what: str, work: Callable[[bool], T], compiled: bool) -> tuple[T, bool]:
+        """`work(compiled)`, and whether it was compiled. A GPU that Triton cannot serve costs only speed."""
+        if compiled and self.device.asynchronous:
+            try:
+                return work(True), True
+            except Exception as error:
+                cause = triton_failure(error)
+                if not cause or self.link.halted.is_set():  # a signal to the whole job also ends the compiler
+                    raise
+                traceback.print_exc()
+                self.link.note(f"{what} uncompiled, and more slowly, since Triton failed with {cause}.")
+            compiled = False
+        return work(compiled), compiled
 
     def _restore(self, checkpoint: Checkpoint) -> None:
         self.trainer.episodes = self.progress.episodes
@@ -75,7 +99,7 @@ class Session:
         was, now = self.progress.recipe, self.trainer.recipe
         reasons += [f"with {key} {now[key]}, not {was.get(key, 'its own')}" for key in now if was.get(key) != now[key]]
         if reasons and self.progress.step:
-            self._note(f"Goes on {' and '.join(reasons)}, so it will differ from an undisturbed run.")
+            self.link.note(f"Goes on {' and '.join(reasons)}, so it will differ from an undisturbed run.")
 
     def train(self) -> bool:
         """Returns whether the run reached its end."""
@@ -102,7 +126,7 @@ class Session:
         values = self.timeline.at(self.trainer.step)
         self.trainer.iterate(values)
         if values["pace"]:
-            self.trainer.wait()
+            self.device.synchronize()
         self.unlogged_seconds += time.perf_counter() - began
         if self.trainer.window.full:
             self._close_window()
@@ -169,10 +193,7 @@ class Session:
         if affordable or progress.step >= self.timeline.steps or (self.config.dataset and progress.step):
             self.telemetry.enter("evaluating")
             judged = game.model_copy(update={"envs": self.config.eval_episodes})
-            trainer, halted = self.trainer, self.link.halted.is_set
-            result = evaluate(
-                self.config, snapshot[0], judged, EVALUATION_SEED, trainer.compiler, trainer.device, halted
-            )
+            result = self._evaluate(snapshot[0], judged)
             self.telemetry.enter("training")
             if result is None:
                 return
@@ -190,6 +211,16 @@ class Session:
         progress.marks.append(progress.step)
         progress.alone = self.is_trial
         self._commit((snapshot[0], {}) if self.is_trial else snapshot)
+
+    def _evaluate(self, state: dict[str, np.ndarray], game: GameConfig) -> Evaluation | None:
+        def play(compiled: bool) -> Evaluation | None:
+            compiler = Compiler(compiled, self.device)
+            return evaluate(self.config, state, game, EVALUATION_SEED, compiler, self.link.halted.is_set)
+
+        result, self.compiles_evaluations = self._compiled_if_possible(
+            "Evaluations are", play, self.compiles_evaluations
+        )
+        return result
 
     def _snapshot(self) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
         began = time.perf_counter()

@@ -44,8 +44,12 @@ class AgentConfig(Model):
         """What must be equal for a checkpoint to load."""
         return game.action_names
 
+    def multiply_adds(self, game: GameConfig) -> int:
+        """Of its network, for one observation."""
+        return 0
+
     def memory_bytes(self, game: GameConfig) -> int:
-        """A low estimate of the memory that training needs."""
+        """An estimate of the most memory that training takes at once."""
         return (
             game.envs * self.rollout * (2 * max(1, game.stack) * game.stored_bytes + 8 * len(game.action_names) + 100)
         )

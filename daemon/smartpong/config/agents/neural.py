@@ -1,8 +1,7 @@
 """What the learners with a network share."""
 
 import math
-from itertools import pairwise
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NamedTuple
 
 from pydantic import BeforeValidator, Field
 
@@ -13,6 +12,10 @@ from smartpong.config.schedules import Linear, Scheduled
 from smartpong.core.errors import SmartPongError
 
 MAX_WEIGHTS = 100_000_000
+LEAST_KEPT = 64  # steps of a minibatch: the statistics of fewer say too little
+FLOATS_PER_WEIGHT = 8  # itself, its gradient and two moments, before and after a step
+FLOATS_PER_UNIT = 3  # for each observation: before and after the activation, and a gradient
+FLOATS_PER_NORMALISED_UNIT = 9
 
 Lambda = Annotated[
     Scheduled,
@@ -25,6 +28,11 @@ Epochs = Annotated[
     Count, Param("Passes over a rollout. More learns more from each step, and takes longer.", 1, 64, (1, 4))
 ]
 LayerNorm = Annotated[bool, Param("Normalises each hidden layer, which steadies value learning at some cost in speed.")]
+
+
+class Layer(NamedTuple):
+    weight: tuple[int, ...]  # shapes
+    output: tuple[int, ...]
 
 
 class NeuralConfig(AgentConfig):
@@ -75,21 +83,43 @@ class NeuralConfig(AgentConfig):
         ),
     ] = 0.5
 
-    def shapes(self, game: GameConfig) -> list[tuple[int, ...]]:
-        """The weight shape of each hidden layer, then the width of the last as (width,)."""
-        shapes: list[tuple[int, ...]] = []
+    def layers(self, game: GameConfig) -> list[Layer]:
+        """The hidden layers."""
+        layers = []
         size = game.shape
         for channels, kernel, stride in self.conv if self.network == "cnn" else ():
             if kernel > min(size[1:]):
                 raise SmartPongError(f"agent.conv has a kernel of {kernel} for an image of {size[1]} x {size[2]}.")
-            shapes.append((channels, size[0], kernel, kernel))
-            size = (channels, *((side - kernel) // stride + 1 for side in size[1:]))
-        widths = [math.prod(size), *self.hidden]
-        return [*shapes, *((width, inputs) for inputs, width in pairwise(widths)), (widths[-1],)]
+            output = (channels, *((side - kernel) // stride + 1 for side in size[1:]))
+            layers.append(Layer(weight=(channels, size[0], kernel, kernel), output=output))
+            size = output
+        for width in self.hidden:
+            layers.append(Layer(weight=(width, math.prod(size)), output=(width,)))
+            size = (width,)
+        return layers
+
+    def shapes(self, game: GameConfig) -> list[tuple[int, ...]]:
+        """The weight shape of each hidden layer, then the width of the last as (width,)."""
+        layers = self.layers(game)
+        width = math.prod(layers[-1].output if layers else game.shape)
+        return [*(layer.weight for layer in layers), (width,)]
+
+    def multiply_adds(self, game: GameConfig) -> int:
+        return sum(math.prod(layer.weight) * math.prod(layer.output[1:]) for layer in self.layers(game))
+
+    def update_batch(self, game: GameConfig) -> int:
+        """The observations that go through the network in one gradient step."""
+        return game.envs * self.rollout
 
     def memory_bytes(self, game: GameConfig) -> int:
-        # Weights with their gradient and two moments, and the input of a batch of all envs.
-        floats = 4 * sum(map(math.prod, self.shapes(game))) + game.envs * (math.prod(game.shape) + sum(self.hidden))
+        weights = sum(map(math.prod, self.shapes(game)))
+        # A stack is drawn or converted as floats, and then becomes the network's input.
+        frame = math.prod(game.shape[1:])
+        inputs = game.stack * frame + math.prod(game.shape)
+        units = sum(math.prod(layer.output) for layer in self.layers(game))
+        observations = max(game.envs, self.update_batch(game))
+        per_unit = FLOATS_PER_NORMALISED_UNIT if self.layer_norm else FLOATS_PER_UNIT
+        floats = FLOATS_PER_WEIGHT * weights + observations * (inputs + per_unit * units)
         return super().memory_bytes(game) + 4 * floats
 
     def layout(self, game: GameConfig) -> object:
@@ -115,6 +145,10 @@ class MinibatchConfig(NeuralConfig):
             open_low=True,
         ),
     ] = 1.0
+
+    def update_batch(self, game: GameConfig) -> int:
+        steps = game.envs * self.rollout
+        return min(steps // self.minibatches, max(LEAST_KEPT, round(steps * self.keep / self.minibatches)))
 
     def check(self, game: GameConfig) -> None:
         super().check(game)

@@ -102,6 +102,9 @@ class DQNConfig(NeuralConfig, ExplorationConfig):
     def layout(self, game: GameConfig) -> object:
         return super().layout(game), self.dueling
 
+    def update_batch(self, game: GameConfig) -> int:
+        return self.batch
+
     def memory_rows(self, game: GameConfig) -> int:
         """The memory's length in steps of all envs. The least holds one rollout and the steps around it."""
         return max(self.memory // game.envs if self.replay else 0, self.rollout + self.n_step + game.stack)
