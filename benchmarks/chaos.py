@@ -53,7 +53,7 @@ def alive(pid: int) -> bool:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--kills", type=int, default=200)
-    wanted, chance, kills, orphans, mid_commit = parser.parse_args().kills, random.Random(0), Counter[str](), 0, 0
+    wanted, uniform, kills, orphans, mid_commit = parser.parse_args().kills, random.Random(0), Counter[str](), 0, 0
     plans: dict[str, tuple[dict[str, Any], list[tuple[int, float]]]] = {}  # by run: its config and acknowledged edits
     hits = Counter[str]()
     with scratch_home() as folder:
@@ -69,11 +69,11 @@ def main() -> None:
             if not (training := [row for row in rows if row["phase"] in ("training", "evaluating")]):
                 time.sleep(0.02)
                 continue
-            time.sleep(chance.uniform(0, 0.4))
-            row, victim = chance.choice(training), chance.choice(("worker", "worker", "daemon", "both"))
-            if row["agent"] != "random" and chance.random() < 0.3:
+            time.sleep(uniform.uniform(0, 0.4))
+            row, victim = uniform.choice(training), uniform.choice(("worker", "worker", "daemon", "both"))
+            if row["agent"] != "random" and uniform.random() < 0.3:
                 with contextlib.suppress(smartpong.SmartPongError):  # it may have finished
-                    gamma = chance.uniform(0.5, 0.99)
+                    gamma = uniform.uniform(0.5, 0.99)
                     plans[row["run_id"]][1].append((client.set(row["run_id"], gamma=gamma), gamma))
             # Every other kill waits for a file to be half written.
             deadline = time.monotonic() + 0.3 * (kills.total() % 2)

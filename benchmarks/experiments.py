@@ -32,7 +32,7 @@ def sweep(home: Path) -> Rows:
         sum(run["status"] == "stopped" for run in runs),
     )
     yield (
-        f"A search of 32 trials on two seats, {pruned} pruned, in {wall:.0f} s: time outside training",
+        f"A search of 32 trials, two at a time, {pruned} pruned, in {wall:.0f} s: time outside training",
         f"{outside:.1%}",
         "15%",
     )

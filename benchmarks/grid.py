@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 from benchmarks.common import CORES, HAS_GPU, command, print_table, scratch_home
 from smartpong import Client, SmartPongError
 from smartpong.config.registry import AGENTS
-from smartpong.config.run import RunConfig, build, complete
+from smartpong.config.run import RunConfig, build
+from smartpong.config.tables import complete
 from smartpong.core.numbers import compact
 
 SECONDS = 2

@@ -16,7 +16,7 @@ from torch import nn
 from benchmarks.common import BIN, CORES, Terminal, command, print_table, scratch_home, seconds_per_call, train
 from benchmarks.split import emulator_speed
 from smartpong.config.run import RunConfig, build
-from smartpong.games.pong_pixels import count_foreground
+from smartpong.games.pong.pixels import count_foreground
 
 SECONDS = 6
 PLAIN = ("keep=1", "optimizer=adam")  # what Stable-Baselines3 has too

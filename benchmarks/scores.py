@@ -1,7 +1,6 @@
-"""Trains presets, and judges each run with `smartpong eval`: Pong on the real emulator, other games on themselves."""
+"""Trains presets, and scores each run with `smartpong eval`: Pong on the real emulator, other games on themselves."""
 
 import argparse
-import math
 import statistics
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import Any
@@ -10,7 +9,7 @@ import torch
 
 import smartpong as library
 from benchmarks.common import HAS_GPU, command, preset, print_table, scratch_home, smartpong
-from smartpong.analysis.comparison import first_reaching
+from smartpong.analysis.comparison import time_to_target
 from smartpong.config.run import build
 from smartpong.core.home import Home
 from smartpong.core.numbers import compact
@@ -47,13 +46,13 @@ def sand_crossed(run: dict[str, Any], straight: bool) -> float:
     config = build(run["config"]).game.model_copy(update=rewards | {"envs": DRIVES, "maps": DRIVES})
     game, policy = make_game(config, 12345, torch.device("cpu"), Compiler(False)), library.load_policy(run["run_id"])
     sand, done, observation = torch.zeros(DRIVES), torch.zeros(DRIVES, dtype=torch.bool), game.observe()
-    chance = torch.Generator().manual_seed(0)
+    uniform = torch.Generator().manual_seed(0)
     while not done.all():
         ahead, right = observation[:, 3:].T
         direct = torch.where((right.abs() < 0.2) & (ahead > 0), 0, torch.where(right > 0, 2, 1))
         action = direct if straight else torch.as_tensor(policy(observation))
-        step = game.step(action, torch.rand(game.draws, DRIVES, generator=chance))
-        sand, done, observation = torch.where(done, sand, step.ledger.reward), done | (step.ended > 0), step.observation
+        step = game.step(action, torch.rand(game.uniforms_per_step, DRIVES, generator=uniform))
+        sand, done, observation = torch.where(done, sand, step.info.reward), done | (step.done > 0), step.observation
     return float(sand.mean())
 
 
@@ -66,7 +65,7 @@ def finished(ids: list[str]) -> list[Run]:
     return [smartpong("show", run) for run in ids]
 
 
-def _judged(runs: list[Run], episodes: int) -> tuple[float, tuple[str, ...]]:
+def _evaluated(runs: list[Run], episodes: int) -> tuple[float, tuple[str, ...]]:
     """The median score, and the cells that describe it."""
     results = [smartpong("eval", run["run_id"], "--episodes", episodes, "--seed", 1) for run in runs]
     scores, seconds = [result["score"] for result in results], statistics.median(run["seconds"] for run in runs)
@@ -82,16 +81,15 @@ def _judged(runs: list[Run], episodes: int) -> tuple[float, tuple[str, ...]]:
 def seconds_to(target: float, runs: list[Run]) -> str:
     """When training play, which explores, first implied the target."""
     archive = Archive(Home())
-    reached = (first_reaching(archive, archive.find(run["run_id"]), target) or (0, math.inf) for run in runs)
-    seconds = statistics.median(seconds for _, seconds in reached)
-    return f"{seconds:.3g} s" if math.isfinite(seconds) else "-"
+    seconds = time_to_target(archive, archive.select(run["run_id"] for run in runs), target).seconds
+    return "-" if seconds is None else f"{seconds:.3g} s"
 
 
-HEADER = ("Judged on", "Median", "By seed", "Steps", "Training")
+HEADER = ("Evaluated on", "Median", "By seed", "Steps", "Training")
 
 
 def start_daemon() -> None:
-    """Runs that share a GPU would slow each other."""
+    """Runs that fraction a GPU would slow each other."""
     command("smartpong-daemon", "start", "--idle", *["--max-runs=1"] * HAS_GPU)
 
 
@@ -104,7 +102,7 @@ def table(suite: str, only: Collection[str] = (), episodes: int = 100, seed: int
         for name, runs in {name: finished(ids) for name, ids in queued.items()}.items():
             target, is_car = targets[name], runs[0]["game"] == "car"
             goal = ("", "") if target is None else (target, seconds_to(target, runs))
-            yield f"`{name}`", *_judged(runs, DRIVES if is_car else episodes)[1], *goal
+            yield f"`{name}`", *_evaluated(runs, DRIVES if is_car else episodes)[1], *goal
             if is_car:
                 sand = f"{sand_crossed(runs[0], False):.1f}, and {sand_crossed(runs[0], True):.1f} heading straight"
                 yield "Its steps in sand", "car", "", sand, "", "", "", ""
@@ -117,8 +115,8 @@ def table(suite: str, only: Collection[str] = (), episodes: int = 100, seed: int
 def sprints(goal: float = 20, sized: Callable[[str], Sequence[str]] = lambda steps: [steps]) -> Iterator[list[Run]]:
     """Five seeds of `pong-ppo`, for more and more steps, where their median on the replica reaches the goal."""
     seeds, steps = range(FIRST_SEED, FIRST_SEED + 5), preset("pong-ppo").steps
-    for share in SPRINTS:
-        runs = finished(queue("pong-ppo", seeds, *sized(f"steps={round(share * steps)}")))
+    for fraction in SPRINTS:
+        runs = finished(queue("pong-ppo", seeds, *sized(f"steps={round(fraction * steps)}")))
         if statistics.median(run["score"] for run in runs) >= goal:
             yield runs
 
@@ -128,7 +126,7 @@ def sprint() -> None:
 
     def rows() -> Iterator[tuple[str, ...]]:
         for runs in sprints():
-            median, cells = _judged(runs, 100)
+            median, cells = _evaluated(runs, 100)
             yield cells
             if median >= 20:
                 return

@@ -12,8 +12,8 @@ from smartpong.core.numbers import compact
 from smartpong.games.base import make_game
 from smartpong.tensors.compiler import Compiler
 from smartpong.tensors.devices import CPU, Cuda
+from smartpong.training.metrics import SHORT_WINDOW, record
 from smartpong.training.trainer import DIAGNOSE_EVERY, Trainer
-from smartpong.training.window import SHORT_WINDOW, record
 
 DEVICE = Cuda() if HAS_GPU else CPU
 SECONDS = 0.5
@@ -46,20 +46,21 @@ def parts(config: RunConfig) -> list[float]:
     def log() -> None:
         """Windows of 4 iterations, with one diagnosis among them. Files are written on another thread."""
         for iteration in range(DIAGNOSE_EVERY):
-            trainer.window.add(iteration * config.batch, kept)
+            trainer.metrics.add(iteration * config.batch, kept)
             trainer.step = (iteration + 1) * config.batch
-            if len(trainer.window.records) == SHORT_WINDOW:
+            if len(trainer.metrics.records) == SHORT_WINDOW:
                 trainer.report()
 
-    moves, sights = list(zip(rollout.action, loop.draws, strict=True)), loop.chances
-    game_state, agent_state = loop.game.state(), loop.learner.state() | loop.learner.bulk()
+    agent_noise, game_noise = zip(*loop.noise, strict=True)
+    moves = list(zip(rollout.action, game_noise, strict=True))
+    game_state, agent_state = loop.game.state(), loop.learner.state() | loop.learner.buffer_state()
     times = [
         seconds_of(
             lambda: [loop.game.step(*move) for move in moves], list(game_state.values()), graphed=config.on_device
         ),
-        seconds_of(lambda: [loop.actor.act(loop.observation, chance) for chance in sights]),
+        seconds_of(lambda: [loop.actor.act(loop.observation, uniform) for uniform in agent_noise]),
         seconds_of(lambda: loop.learner.update(rollout), list(agent_state.values())),
-        seconds_of(lambda: record(steps, kept.footage, {}), graphed=config.on_device)
+        seconds_of(lambda: record(steps, kept.frames, {}), graphed=config.on_device)
         + seconds_of(log, graphed=False) / DIAGNOSE_EVERY,
     ]
     loop.close()

@@ -63,7 +63,7 @@ def _bare_seconds(config: RunConfig) -> float:
     def work() -> None:
         while trainer.step < config.steps:
             trainer.iterate(timeline.at(trainer.step))
-            trainer.window.records.clear()
+            trainer.metrics.records.clear()
         DEVICE.synchronize()
 
     return timed(work)

@@ -2,8 +2,7 @@
 
 import asyncio
 import contextlib
-import time
-from collections.abc import Awaitable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 
 from textual.app import App, SystemCommand
@@ -11,19 +10,22 @@ from textual.binding import Binding
 from textual.filter import LineFilter
 from textual.screen import Screen
 
-from smartpong.access.door import Source
+from smartpong.access.home_client import Source
 from smartpong.core.errors import SmartPongError
+from smartpong.protocol.requests import ListRuns
 from smartpong_tui.feed import Feed
 from smartpong_tui.plain_text import AsciiFilter
 from smartpong_tui.screens import views
 from smartpong_tui.screens.dialogs import Help, Prompt
-from smartpong_tui.state import ORDERS, State
+from smartpong_tui.state import ORDERS, Options, State
 from smartpong_tui.steering import Steering
+from smartpong_tui.widgets.base import Panel, ViewChosen, show_error
 from smartpong_tui.widgets.grid import Grid
-from smartpong_tui.widgets.parameters import ParameterList
+from smartpong_tui.widgets.parameters import ForkOffered, ParameterList
 from smartpong_tui.widgets.top_bar import VIEWS
 
-BUSY_SECONDS, IDLE_SECONDS, MACHINE_SECONDS = 0.5, 1, 2
+BUSY_SECONDS = 0.5
+IDLE_SECONDS = 1
 SCREENS = (views.Watch, views.Params, views.Metrics, views.Replays, views.Compare, views.Diagnosis)
 
 KEYS = [
@@ -32,7 +34,9 @@ KEYS = [
     Binding("n", "steer('new')", "New", tooltip="Start a run from a preset"),
     Binding("p", "steer_run('pause')", "Pause", tooltip="Pause or resume the run"),
     Binding("f", "steer_run('fork')", "Fork", tooltip="Branch from a checkpoint with a change"),
-    Binding("e", "steer_run('judge')", "Judge", tooltip="Judge the run, Pong on the real emulator, and show a game"),
+    Binding(
+        "e", "steer_run('evaluate')", "Eval", tooltip="Evaluate the run, Pong on the real emulator, and show a game"
+    ),
     Binding("x", "steer_run('stop')", "Stop", show=False, tooltip="Stop the run at a checkpoint"),
     Binding("d", "steer_run('delete')", "Delete", show=False, tooltip="Delete the run, after asking"),
     Binding("g", "steer('lift')", "Full speed", show=False, tooltip="Lift the pace of every run"),
@@ -48,83 +52,72 @@ KEYS = [
 
 class Dashboard(App[None]):
     TITLE = "SmartPong"
-    CSS_PATH = "app.tcss"
-    MODES = {name: partial(screen, name=name) for name, screen in zip(VIEWS, SCREENS, strict=True)}
     DEFAULT_MODE = "watch"
+    CSS_PATH = "app.tcss"
     BINDINGS = list(KEYS)
 
     def __init__(self, source: Source, *, place: str, read_only: bool = False, ascii_only: bool = False) -> None:
-        self.place, self.read_only, self.ascii_only = place, read_only, ascii_only
         self.extra_filters = [AsciiFilter()] if ascii_only else []
         super().__init__()
-        self.feed, self.state, self.steering = Feed(source), State(), Steering(self)
-        self.feed.send("ls")  # with no daemon this reads the home, which can overlap Textual's start
+        self.state = State(Feed(source), Options(place, read_only, ascii_only), self._on_change)
+        self.steering = Steering(self, self.state)
+        self.state.feed.send(ListRuns())  # with no daemon this reads the home, which can overlap Textual's start
         self.stale = asyncio.Event()
-        self.machine_read = 0.0
+        for name, screen in zip(VIEWS, SCREENS, strict=True):
+            self.add_mode(name, partial(screen, self.state, name))
 
     def get_line_filters(self) -> Sequence[LineFilter]:
         return [*super().get_line_filters(), *self.extra_filters]
 
-    @property
-    def view(self) -> views.View:
-        view = self.screen_stack[0]
-        assert isinstance(view, views.View)
-        return view
+    def _panels(self) -> list[Panel]:
+        view = self.screen_stack[0] if self.screen_stack else None
+        return view.panels() if isinstance(view, views.View) else []
 
     def on_mount(self) -> None:
-        self.theme_changed_signal.subscribe(self, lambda _: self.call_after_refresh(self.changed))
+        self.theme_changed_signal.subscribe(self, lambda _: self.call_after_refresh(self.state.changed))
         self.run_worker(self._keep_up())
 
-    def changed(self) -> None:
+    def _on_change(self) -> None:
         """Shows at once what is known, and has the rest fetched. Many calls cause one fetch."""
-        if self.screen_stack:
-            for panel in self.view.panels():
-                panel.show()
+        for panel in self._panels():
+            panel.show()
         self.stale.set()
 
-    def complain(self, error: SmartPongError) -> None:
-        self.notify(str(error), severity="error", markup=False, timeout=10)
-
-    async def guarded(self, work: Awaitable[object]) -> None:
-        """Runs can vanish, and daemons stop, between a question and its answer. The next poll shows it."""
-        with contextlib.suppress(SmartPongError, OSError):
-            await work
-
-    async def poll(self) -> None:
-        state, was_online = self.state, self.state.online
+    async def _poll(self) -> None:
+        was_online = self.state.online
         try:
-            listing, whole = await self.feed.ask("ls", since=state.version), not state.version
-            if listing["epoch"] != state.epoch and not whole:
-                listing, whole = await self.feed.ask("ls"), True
+            await self.state.update_runs()
         except SmartPongError as error:
-            if not state.trouble:
-                self.complain(error)
-            state.trouble = str(error)
+            if not self.state.trouble:
+                show_error(self, error)
+            self.state.trouble = str(error)
             return
-        state.absorb(listing, whole)
-        if was_online and not state.online:
+        if was_online and not self.state.online:
             self.notify("The daemon has gone. These are the stored runs, until it is back.", severity="warning")
-        if not state.online:
-            state.machine = None
-            return
-        is_watched = state.machine is None or state.busy or self.current_mode == "health"
-        if is_watched and time.monotonic() - self.machine_read > MACHINE_SECONDS:
-            self.machine_read = time.monotonic()
-            with contextlib.suppress(SmartPongError):
-                state.machine = await self.feed.ask("status")
+        await self.state.update_machine(is_shown=self.current_mode == "health")
 
     async def _keep_up(self) -> None:
         while True:
             self.stale.clear()
-            await self.poll()
-            for panel in self.view.panels() if self.screen_stack else ():
+            await self._poll()
+            for panel in self._panels():
+                if not panel.is_attached:  # the view has changed meanwhile
+                    continue
                 panel.show()
-                await self.guarded(panel.fetch())
+                # Runs can vanish, and daemons stop, between a question and its answer. The next poll shows it.
+                with contextlib.suppress(SmartPongError, OSError):
+                    await panel.fetch()
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(self.stale.wait(), BUSY_SECONDS if self.state.busy else IDLE_SECONDS)
 
+    def on_view_chosen(self, message: ViewChosen) -> None:
+        self.switch_mode(message.name)
+
+    def on_fork_offered(self, message: ForkOffered) -> None:
+        self.steering.offer_fork(message.run, message.reason, message.overrides)
+
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return not (self.read_only and action.startswith("steer"))
+        return not (self.state.options.read_only and action.startswith("steer"))
 
     def get_system_commands(self, screen: Screen[object]) -> Iterable[SystemCommand]:
         for node, binding, _, _ in screen.active_bindings.values():
@@ -154,15 +147,18 @@ class Dashboard(App[None]):
         self.push_screen(Help(groups | {"Parameters": ParameterList.BINDINGS, "Lists": Grid.BINDINGS}))  # type: ignore[arg-type]
 
     def action_pin(self) -> None:
-        if run_id := self.state.selected_id:
-            (self.state.pinned.remove if run_id in self.state.pinned else self.state.pinned.append)(run_id)
-            self.changed()
+        run_id = self.state.selected_id
+        if run_id in self.state.pinned:
+            self.state.pinned.remove(run_id)
+        elif run_id:
+            self.state.pinned.append(run_id)
+        self.state.changed()
 
     def action_unfold(self) -> None:
         if (run := self.state.selected) and run["sweep"]:
             self.state.opened ^= {run["group"]}
             self.state.arrange()
-            self.changed()
+            self.state.changed()
 
     def action_filter(self) -> None:
         async def apply(text: str) -> None:
@@ -177,14 +173,14 @@ class Dashboard(App[None]):
         orders = list(ORDERS)
         self.state.order = orders[(orders.index(self.state.order) + 1) % len(orders)]
         self.state.arrange()
-        self.changed()
+        self.state.changed()
 
     def action_follow(self) -> None:
         self.state.follow = not self.state.follow
         if self.state.follow and self.state.runs:
             self.state.selected_id = next(reversed(self.state.runs))
             self.state.arrange()
-        self.changed()
+        self.state.changed()
 
     def action_light(self) -> None:
         self.theme = "textual-light" if self.current_theme.dark else "textual-dark"

@@ -20,9 +20,12 @@ class Arcade(App[None]):
 
     def __init__(self, match: Playable, *, ascii_only: bool = False) -> None:
         super().__init__()
-        self.match, self.plain, self.waiting = match, ascii_only or self.no_color, True
+        self.match = match
+        self.plain = ascii_only or self.no_color
+        self.waiting = True
         self.pressed: deque[str] = deque(maxlen=2)  # so that two quick turns both count
-        self.held, self.held_at = "", 0.0
+        self.held = ""
+        self.held_at = 0.0
 
     def compose(self) -> ComposeResult:
         self.canvas = Canvas()
@@ -41,7 +44,8 @@ class Arcade(App[None]):
         elif event.key in KEYS:
             if KEYS[event.key] not in self.pressed:
                 self.pressed.append(KEYS[event.key])
-            self.waiting, self.held_at = False, time.monotonic()
+            self.waiting = False
+            self.held_at = time.monotonic()
 
     def _tick(self) -> None:
         if self.pressed:
@@ -50,9 +54,11 @@ class Arcade(App[None]):
             self.held = ""
         if not self.waiting and not self.match.over:
             self.match.play([self.held])
-        (width, height), scene = self.canvas.size, self.match.scene()
+        width, height = self.canvas.size
+        scene = self.match.scene()
         if width and height > 2:
-            cells, (columns, rows) = Cells(width, height), picture.fit(scene, width, height - 1)
+            cells = Cells(width, height)
+            columns, rows = picture.fit(scene, width, height - 1)
             cells.paste(
                 (width - columns) // 2, (height - 1 - rows) // 2, picture.draw(scene, columns, rows, self.plain)
             )

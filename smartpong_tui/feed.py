@@ -7,8 +7,8 @@ import time
 from concurrent.futures import Future
 from typing import Any
 
-from smartpong.access.door import Source
-from smartpong.protocol.wire import Message
+from smartpong.access.home_client import Source
+from smartpong.protocol.requests import A, Request
 
 STUCK_SECONDS = 4
 
@@ -16,7 +16,7 @@ STUCK_SECONDS = 4
 class Feed:
     def __init__(self, source: Source) -> None:
         self.source = source
-        self.waiting: queue.SimpleQueue[tuple[Future[Message], str, dict[str, Any]]] = queue.SimpleQueue()
+        self.waiting: queue.SimpleQueue[tuple[Future[Any], Request[Any]]] = queue.SimpleQueue()
         self.busy_since: float | None = None
         # A daemon thread, unlike an executor's, cannot keep `q` waiting for a stalled answer.
         threading.Thread(target=self._work, daemon=True).start()
@@ -26,21 +26,21 @@ class Feed:
         since = self.busy_since
         return since is not None and time.monotonic() - since > STUCK_SECONDS
 
-    def send(self, op: str, **arguments: Any) -> Future[Message]:
-        future: Future[Message] = Future()
-        self.waiting.put((future, op, arguments))
+    def send(self, request: Request[A]) -> Future[A]:
+        future: Future[A] = Future()
+        self.waiting.put((future, request))
         return future
 
-    async def ask(self, op: str, **arguments: Any) -> Message:
-        return await asyncio.wrap_future(self.send(op, **arguments))
+    async def ask(self, request: Request[A]) -> A:
+        return await asyncio.wrap_future(self.send(request))
 
     def _work(self) -> None:
         while True:
-            future, op, arguments = self.waiting.get()
+            future, request = self.waiting.get()
             if future.set_running_or_notify_cancel():
                 self.busy_since = time.monotonic()
                 try:
-                    future.set_result(self.source.request(op, **arguments))
+                    future.set_result(self.source.ask(request))
                 except Exception as error:
                     future.set_exception(error)
                 self.busy_since = None

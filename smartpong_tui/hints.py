@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from smartpong.core import stats
+
 WATCHED = ["estimate", "entropy", "dead_relus", "value_loss", "kl", "agent.lr"]
 MIN_POINTS = 12
 
@@ -15,7 +17,7 @@ def hints(series: Mapping[str, Sequence[Sequence[float]]], progress: float, base
         x, y = np.array(series.get(name, ([], [])))
         if len(x) < MIN_POINTS:
             return float("nan")  # fails every comparison below
-        return float(np.interp(np.linspace(start, end, 50) * (x[-1] - x[0]) + x[0], x, y).mean())
+        return stats.mean_between(x, y, start, end)
 
     found = []
     early, late = mean("estimate", 0, 0.05), mean("estimate", 0.8)

@@ -37,13 +37,6 @@ class Plot:
         return low, max(high, low + 1e-9)
 
 
-def smooth(x: np.ndarray, y: np.ndarray, reach: float) -> np.ndarray:
-    """The mean of the points within `reach` of each."""
-    first, last = np.searchsorted(x, x - reach), np.searchsorted(x, x + reach, side="right")
-    sums = np.concatenate([[0], np.cumsum(y)])
-    return (sums[last] - sums[first]) / (last - first)
-
-
 def ticks(low: float, high: float, most: int) -> list[float]:
     rough = (high - low) / max(1, most)
     unit = 10.0 ** math.floor(math.log10(rough))

@@ -1,25 +1,25 @@
 """What the keys that change runs do."""
 
-from __future__ import annotations
-
 import asyncio
 import shlex
-from collections import defaultdict
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+from textual.app import App
 
 from smartpong.core.errors import SmartPongError
 from smartpong.core.numbers import compact
 from smartpong.core.status import ACTIVE, Status
 from smartpong.core.text import split_assignments
-from smartpong.protocol.wire import Message
+from smartpong.protocol import requests
+from smartpong.protocol.answers import RunRow
+from smartpong.protocol.requests import A, Request
 from smartpong_tui.screens.dialogs import Confirm, NewRun, Prompt
+from smartpong_tui.state import State
+from smartpong_tui.widgets.base import show_error
 from smartpong_tui.widgets.replay import Replay
 
-if TYPE_CHECKING:
-    from smartpong_tui.app import Dashboard
-
-JUDGE_POLL = 0.5
+EVAL_POLL = 0.5
 
 
 def words_of(text: str) -> list[str]:
@@ -30,68 +30,82 @@ def words_of(text: str) -> list[str]:
 
 
 class Steering:
-    def __init__(self, app: Dashboard) -> None:
+    def __init__(self, app: App[None], state: State) -> None:
         self.app = app
-        self.judging: set[str] = set()
-        self.undo_stack: dict[str, list[Message]] = defaultdict(list)  # by run: parameters as they were before edits
+        self.state = state
+        self.evaluating: set[str] = set()
 
-    async def request(self, op: str, **arguments: Any) -> Message | None:
+    async def _ask(self, request: Request[A]) -> A | None:
         """The answer, or None once the user has been told why there is none."""
         try:
-            return await self.app.feed.ask(op, **arguments)
+            return await self.state.feed.ask(request)
         except SmartPongError as error:
-            self.app.complain(error)
+            show_error(self.app, error)
             return None
         finally:
-            self.app.changed()
+            self.state.changed()
 
     async def _select(self, run_id: str) -> None:
-        await self.app.poll()
-        self.app.state.filter, self.app.state.selected_id = "", run_id
-        self.app.state.arrange()
+        await self.state.update_runs()
+        self.state.filter = ""
+        self.state.selected_id = run_id
+        self.state.arrange()
 
     async def new(self) -> None:
         async def start(text: str) -> None:
             preset, *words = words_of(text)
-            answer = await self.app.feed.ask("start", config=preset, overrides=split_assignments(words))
+            answer = await self.state.feed.ask(requests.Train([preset], split_assignments(words)))
             await self._select(answer["runs"][0])
 
-        if answer := await self.request("presets"):
+        if answer := await self._ask(requests.ListPresets()):
             self.app.push_screen(NewRun(answer["presets"], start))
 
     async def lift(self) -> None:
-        paced = [run for run in self.app.state.runs.values() if run["pace"]]
-        lifted = [await self.request("set", run=run["run_id"], values={"pace": 0}) for run in paced]
-        self.app.notify(f"Paces lifted: {sum(map(bool, lifted))} of {len(paced)}." if paced else "No run is paced.")
+        paced = [run for run in self.state.runs.values() if run["pace"]]
+        lifted = 0
+        for run in paced:
+            if await self._ask(requests.SetValues(run["run_id"], {"pace": 0})):
+                lifted += 1
+        self.app.notify(f"Paces lifted: {lifted} of {len(paced)}." if paced else "No run is paced.")
 
-    def _named(self, run: Message) -> list[str]:
+    def _word_for(self, run: RunRow) -> str:
         """A sweep's row stands for the whole sweep."""
-        return [run["group"] if self.app.state.folded(run) else run["run_id"]]
+        return str(run["group"]) if self.state.folded(run) else run["run_id"]
 
-    async def pause(self, run: Message) -> None:
-        active = any(one["status"] in ACTIVE for one in self.app.state.folded(run) or [run])
-        await self.request("pause" if active and self.app.state.online else "resume", runs=self._named(run))
+    async def pause(self, run: RunRow) -> None:
+        is_active = any(one["status"] in ACTIVE for one in self.state.folded(run) or [run])
+        if is_active and self.state.online:
+            await self._ask(requests.Pause([self._word_for(run)]))
+        elif answer := await self._ask(requests.Resume([self._word_for(run)])):
+            for warning in {row["warning"] for row in answer["runs"]} - {""}:
+                self.app.notify(warning, severity="warning", markup=False)
 
-    async def stop(self, run: Message) -> None:
-        await self.request("stop", runs=self._named(run))
+    async def stop(self, run: RunRow) -> None:
+        await self._ask(requests.Stop([self._word_for(run)]))
 
-    async def delete(self, run: Message) -> None:
-        named, members = self._named(run), self.app.state.folded(run)
+    async def delete(self, run: RunRow) -> None:
+        word = self._word_for(run)
+        members = self.state.folded(run)
         what = f"the sweep {run['sweep']} of {len(members)} runs" if members else run["name"]
-        question = f"Delete {what} ({named[0]}) with all its episodes and checkpoints?"
+        question = f"Delete {what} ({word}) with all its episodes and checkpoints?"
         if await self.app.push_screen_wait(Confirm("Delete", question)):
-            await self.request("rm", runs=named)
+            await self._ask(requests.Remove([word]))
 
-    def _moment(self, run: Message) -> int | None:
+    def _picked_step(self, run: RunRow) -> int | None:
         """The step of the kept game that the user has gone back to, which is also a checkpoint's."""
-        replays = self.app.view.query(Replay).exclude(".passive")
-        return next((one.moment for one in replays if one.reel and one.reel.run_id == run["run_id"]), None)
+        for replay in self.app.screen_stack[0].query(Replay).exclude(".passive"):
+            if replay.clip and replay.clip.run_id == run["run_id"]:
+                return replay.picked_step
+        return None
 
-    async def _fork(self, run: Message, overrides: Mapping[str, Any], step: int | None) -> None:
-        await self._select((await self.app.feed.ask("fork", run=run["run_id"], step=step, overrides=overrides))["run"])
+    async def _fork(self, run: RunRow, overrides: Mapping[str, Any], step: int | None) -> None:
+        answer = await self.state.feed.ask(requests.Fork(run["run_id"], dict(overrides), step))
+        if answer["warning"]:
+            self.app.notify(answer["warning"], severity="warning", markup=False)
+        await self._select(answer["run"])
 
-    async def fork(self, run: Message) -> None:
-        step = self._moment(run)
+    async def fork(self, run: RunRow) -> None:
+        step = self._picked_step(run)
         default = "its middle checkpoint" if run["status"] == Status.FINISHED else "its latest checkpoint"
         origin = default if step is None else f"step {compact(step)}"
         note = f"Branch {run['name']} from {origin}, with changes such as gamma=0.9:"
@@ -99,29 +113,30 @@ class Steering:
             Prompt("Fork", note, lambda text: self._fork(run, split_assignments(words_of(text)), step))
         )
 
-    def offer_fork(self, run: Message, reason: str, overrides: Mapping[str, Any]) -> None:
+    def offer_fork(self, run: RunRow, reason: str, overrides: Mapping[str, Any]) -> None:
         async def answered(agreed: bool | None) -> None:
             try:
                 if agreed:
                     await self._fork(run, overrides, None)
             except SmartPongError as error:
-                self.app.complain(error)
+                show_error(self.app, error)
 
         change = " ".join(f"{key}={value}" for key, value in overrides.items())
         self.app.push_screen(Confirm("Fork", f"{reason}. Fork {run['name']} with {change}?"), answered)
 
-    async def judge(self, run: Message) -> None:
-        if run["run_id"] in self.judging:
+    async def evaluate(self, run: RunRow) -> None:
+        run_id = run["run_id"]
+        if run_id in self.evaluating:
             return
-        self.judging.add(run["run_id"])
-        self.app.notify(f"Judging {run['name']}: its game will appear in the replay.", markup=False)
-        run_id, step = run["run_id"], self._moment(run)
-        while (answer := await self.request("judge", run=run_id, step=step)) == {}:
-            await asyncio.sleep(JUDGE_POLL)
-        self.judging.remove(run_id)
-        if answer:
-            games = f"{len(answer['scores'])} games of {answer['game_label']}"
-            verdict = f"{run['name']} scores {answer['score']:.1f} over {games}."
-            self.app.notify(verdict, markup=False, timeout=15)
-            if self.app.state.selected_id == run_id and self.app.view.query(Replay):
-                self.app.view.query(Replay).last().exhibit(run_id, answer)
+        self.evaluating.add(run_id)
+        self.app.notify(f"Evaluating {run['name']}: its game will appear in the replay.", markup=False)
+        request = requests.Evaluate(run_id, self._picked_step(run))
+        while (progress := await self._ask(request)) and progress["result"] is None:
+            await asyncio.sleep(EVAL_POLL)
+        self.evaluating.remove(run_id)
+        if progress and (result := progress["result"]):
+            games = f"{len(result['scores'])} games of {result['replay']['game_label']}"
+            self.app.notify(f"{run['name']} scores {result['score']:.1f} over {games}.", markup=False, timeout=15)
+            replays = self.app.screen_stack[0].query(Replay)
+            if self.state.selected_id == run_id and replays:
+                replays.last().show_evaluation(run_id, result["replay"])

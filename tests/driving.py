@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from smartpong.access.door import Door
+from smartpong.access.home_client import HomeClient
 from smartpong.core.home import Home
 from smartpong_tui.app import Dashboard
 
@@ -57,7 +57,7 @@ def drive():
         async def session():
             # As App.run does, and run_test does not.
             asyncio.get_running_loop().set_task_factory(getattr(asyncio, "eager_task_factory", None))
-            async with Dashboard(source or Door(Home()), place="home", **options).run_test(
+            async with Dashboard(source or HomeClient(Home()), place="home", **options).run_test(
                 size=size, notifications=True
             ) as pilot:
                 await script(User(pilot))

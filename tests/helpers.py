@@ -11,7 +11,8 @@ import psutil
 import torch
 
 import smartpong
-from smartpong.config.run import build, complete
+from smartpong.config.run import build
+from smartpong.config.tables import complete
 from smartpong.config.timeline import Timeline
 from smartpong.core.home import Home
 from smartpong.games.base import make_game
@@ -50,7 +51,7 @@ def game_of(seed=0, **values):
 
 def play(game, action, generator=None):
     action = torch.as_tensor(action).expand(game.envs)
-    return game.step(action, torch.rand(game.draws, game.envs, generator=generator))
+    return game.step(action, torch.rand(game.uniforms_per_step, game.envs, generator=generator))
 
 
 def trainer_of(config, device=CPU, step=0):

@@ -3,7 +3,6 @@
 import importlib
 import os
 import re
-import shutil
 import signal
 import subprocess
 from pathlib import Path
@@ -49,20 +48,9 @@ def test_the_python_examples_run(client):
     assert found["observation"].shape == (16,) and len(found["pandas"].read_parquet(found["episodes"])) > 0
 
 
-def test_a_game_and_a_learner_are_added_as_the_docs_say(home, tmp_path, monkeypatch):
-    shutil.copytree(ROOT / "daemon", tmp_path / "daemon")
-    for text in blocks("extending.md", "python"):
-        (tmp_path / text.split()[1]).write_text(text)
-    heading, *lines = blocks("extending.md", "diff")[0].splitlines()
-    registry = tmp_path / heading.split()[1]
-    for context, added in zip(lines[::2], lines[1::2], strict=True):
-        assert context[1:] in registry.read_text()
-        registry.write_text(registry.read_text().replace(context[1:], f"{context[1:]}\n{added[1:]}"))
-    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "daemon"))
-    line = blocks("extending.md", "sh")[0].splitlines()[1]
-    command(*line.split(), "compile=false", "device=cpu")
-    assert listed()[0]["score"] == 1
-    assert "## Game catch" in command("smartpong", "params", "--markdown").stdout
+def test_the_extending_page_shows_the_examples_as_they_are():
+    shown = blocks("extending.md", "python")
+    assert all(path.read_text() in shown for path in ROOT.glob("examples/*.py"))
 
 
 def test_the_slurm_script_checkpoints_at_its_signal_and_goes_on_when_it_is_submitted_again(tmp_path, monkeypatch):

@@ -7,8 +7,8 @@ import numpy as np
 import torch
 
 from smartpong.config.games import Axis, GameConfig
-from smartpong.core.scene import Scene
-from smartpong.games.base import Outcome, TensorGame, as_rows
+from smartpong.games.base import TensorGame, as_rows
+from smartpong.games.episodes import Outcome
 
 
 class RecallConfig(GameConfig):
@@ -30,28 +30,18 @@ class Cue(NamedTuple):
 class Recall(TensorGame):
     """The action must match a cue. The reward comes a step later, so credit has to travel back."""
 
-    draws = 1
-
-    def start(self, noise):
+    def reset(self, noise):
         return Cue((noise[0] * 3).floor(), torch.zeros_like(noise[0]), torch.zeros_like(noise[0]))
 
-    def advance(self, values, action, noise):
-        over, gain = values.turn == 1, values.right
-        return Cue(values.cue, values.turn + 1, (action == values.cue).float() * ~over), Outcome(
-            gain, gain, gain, over, over, over
-        )
+    def transition(self, state, action, noise):
+        after = Cue(state.cue, state.turn + 1, (action == state.cue).float() * (state.turn == 0))
+        return after, Outcome(reward=state.right, terminated=state.turn == 1)
 
-    def look(self, values):
-        return as_rows([values.cue - 1, values.turn, values.right])
+    def observation(self, state):
+        return as_rows([state.cue - 1, state.turn, state.right])
 
     def features(self, observation):
         return observation.repeat(1, 12).view(-1, 1, 6, 6) if self.config.image else observation
-
-    def view(self, values):
-        return values.cue[:1]
-
-    def scene(self, view):
-        return Scene(1, 1, 1, "#000000", [], [])
 
 
 class Counter(gymnasium.Env):

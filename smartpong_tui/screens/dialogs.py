@@ -79,7 +79,9 @@ class Prompt(Dialog[None]):
 
     def __init__(self, heading: str, note: str, submit: Callable[[str], Awaitable[None]], text: str = "") -> None:
         super().__init__(heading)
-        self.note, self.submit, self.text = note, submit, text
+        self.note = note
+        self.submit = submit
+        self.text = text
 
     def body(self) -> ComposeResult:
         yield Static(Content(plain(self.note)))
@@ -107,7 +109,9 @@ class Tick(Checkbox):
     """Shows its state without colour."""
 
     def render(self) -> Content:
-        return Content.assemble(f"[{'x' if self.value else ' '}] ", (self.label.plain, "reverse" * self.has_focus))
+        return Content.assemble(
+            f"[{'x' if self.value else ' '}] ", (self.label.plain, "reverse" if self.has_focus else "")
+        )
 
 
 class NewRun(Prompt):
@@ -122,7 +126,8 @@ class NewRun(Prompt):
         width = max(map(len, self.presets))
         lines = (Content.assemble(f"{name:{width}} ", (summary, "dim")) for name, summary in self.presets.items())
         self.choices = OptionList(*lines, compact=True)
-        self.choices.can_focus, self.choices.highlighted = False, list(self.presets).index("pong-ppo")
+        self.choices.can_focus = False
+        self.choices.highlighted = list(self.presets).index("pong-ppo")
         yield self.choices
         yield from super().body()
         yield Tick(f"Paced for watching, at {WATCHING_PACE} steps a second (Tab, Space)", compact=True)
@@ -134,7 +139,7 @@ class NewRun(Prompt):
         self.set_focus(self.query_one(Input))
 
     def answer(self) -> str:
-        pace = f"pace={WATCHING_PACE}" * self.query_one(Checkbox).value
+        pace = f"pace={WATCHING_PACE}" if self.query_one(Checkbox).value else ""
         return f"{list(self.presets)[self.choices.highlighted or 0]} {pace} {super().answer()}"
 
 

@@ -1,10 +1,7 @@
 """The six views. Each has the runs on top, and binds the keys of what is below."""
 
-from __future__ import annotations
-
 import asyncio
 from dataclasses import replace
-from typing import TYPE_CHECKING, cast
 
 from textual.app import ComposeResult
 from textual.binding import Binding
@@ -12,7 +9,8 @@ from textual.containers import Horizontal, Vertical
 from textual.screen import Screen
 
 from smartpong_tui.screens.dialogs import Pick
-from smartpong_tui.widgets.base import Panel
+from smartpong_tui.state import State
+from smartpong_tui.widgets.base import Panel, ViewChosen
 from smartpong_tui.widgets.chart import Chart
 from smartpong_tui.widgets.comparison import Comparison
 from smartpong_tui.widgets.health import Health
@@ -22,9 +20,6 @@ from smartpong_tui.widgets.parameters import ParameterEditor, ParameterList
 from smartpong_tui.widgets.replay import Replay
 from smartpong_tui.widgets.run_list import RunList
 from smartpong_tui.widgets.top_bar import TopBar
-
-if TYPE_CHECKING:
-    from smartpong_tui.app import Dashboard
 
 WIDE = 150  # columns from which the first view has room for the parameters
 
@@ -60,9 +55,9 @@ class View(Screen[None]):
     AUTO_FOCUS = "RunList"
     BINDING_GROUP_TITLE = "This view"
 
-    @property
-    def dashboard(self) -> Dashboard:
-        return cast("Dashboard", self.app)
+    def __init__(self, state: State, name: str) -> None:
+        super().__init__(name=name)
+        self.state = state
 
     def body(self) -> ComposeResult:
         raise NotImplementedError
@@ -72,42 +67,43 @@ class View(Screen[None]):
         await asyncio.sleep(0)
 
     def compose(self) -> ComposeResult:
-        yield from (TopBar(), RunList())
+        yield TopBar(self.state)
+        yield RunList(self.state)
         with Horizontal(id="body"):
             yield from self.body()
-        yield KeyBar()
+        yield KeyBar(self.state)
 
     def panels(self) -> list[Panel]:
         return [panel for panel in self.query(Panel) if panel.is_mounted and panel.size.area]
 
     def on_screen_resume(self) -> None:
-        self.call_after_refresh(self.dashboard.changed)
+        self.call_after_refresh(self.state.changed)
 
     def on_resize(self) -> None:
-        self.call_after_refresh(self.dashboard.changed)
+        self.call_after_refresh(self.state.changed)
 
     def action_cycle(self, setting: str) -> None:
-        self.dashboard.state.chart.cycle(setting)
-        self.dashboard.changed()
+        self.state.chart.cycle(setting)
+        self.state.changed()
 
     def action_chart(self, method: str, *arguments: float) -> None:
         getattr(self.query_one(Chart), method)(*arguments)
-        self.dashboard.changed()
+        self.state.changed()
 
     def action_metric(self) -> None:
         def picked(metric: str | None) -> None:
-            self.dashboard.state.chart.metric = metric or self.dashboard.state.chart.metric
+            self.state.chart.metric = metric or self.state.chart.metric
 
         self.app.push_screen(Pick("Metric", self.query_one(Chart).metrics), picked)
 
     def action_replay(self, method: str, *arguments: float) -> None:
         for replay in self.query(Replay):
             getattr(replay, method)(*arguments)
-        self.dashboard.changed()
+        self.state.changed()
 
     def action_travel(self, direction: int) -> None:
         self.query(Replay).exclude(".passive").first().travel(direction)
-        self.dashboard.changed()
+        self.state.changed()
 
 
 class Watch(View):
@@ -118,21 +114,22 @@ class Watch(View):
     ]
 
     def body(self) -> ComposeResult:
-        yield Chart()
+        yield Chart(self.state)
         with Vertical(id="side"):
-            yield from (Replay(), ParameterEditor())
+            yield Replay(self.state)
+            yield ParameterEditor(self.state)
 
     def on_resize(self) -> None:
         self.query_one(ParameterEditor).display = self.size.width >= WIDE and self.size.height >= 45
 
     def action_open(self) -> None:
-        run = self.dashboard.state.selected
+        run = self.state.selected
         if run and run["error"]:
-            self.dashboard.action_view("health")
+            self.post_message(ViewChosen("health"))
         elif self.query_one(ParameterEditor).display:
             self.set_focus(self.query_one(ParameterList))
         else:
-            self.dashboard.action_view("params")
+            self.post_message(ViewChosen("params"))
 
 
 class Params(View):
@@ -143,7 +140,8 @@ class Params(View):
     ]
 
     def body(self) -> ComposeResult:
-        yield from (ParameterEditor(), Chart())
+        yield ParameterEditor(self.state)
+        yield Chart(self.state)
 
 
 class Metrics(View):
@@ -154,18 +152,19 @@ class Metrics(View):
     ]
 
     def body(self) -> ComposeResult:
-        yield MetricGrid()
+        yield MetricGrid(self.state)
 
     def action_page(self, pages: int) -> None:
         self.query_one(MetricGrid).page += pages
-        self.dashboard.changed()
+        self.state.changed()
 
 
 class Replays(View):
     BINDINGS = [*REPLAY_KEYS, Binding("c", "side", "Side", tooltip="Choose the side that [ and ] move")]
 
     def body(self) -> ComposeResult:
-        yield from (Replay(earlier=True), Replay().add_class("passive"))
+        yield Replay(self.state, earlier=True)
+        yield Replay(self.state).add_class("passive")
 
     def action_side(self) -> None:
         for replay in self.query(Replay):
@@ -180,15 +179,15 @@ class Compare(View):
     ]
 
     def body(self) -> ComposeResult:
-        yield Comparison()
+        yield Comparison(self.state)
 
     def action_shift(self, columns: int) -> None:
         self.query_one(Comparison).first += columns
-        self.dashboard.changed()
+        self.state.changed()
 
 
 class Diagnosis(View):
     BINDINGS = [Binding("tab", "app.focus_next", "Scroll", tooltip="Move between the runs and the log")]
 
     def body(self) -> ComposeResult:
-        yield Health()
+        yield Health(self.state)

@@ -1,48 +1,56 @@
 """What the widgets share."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, cast
-
 import numpy as np
+from textual.app import App
 from textual.color import Color
 from textual.content import Content
 from textual.geometry import Region
+from textual.message import Message
 from textual.strip import Strip
 from textual.widget import Widget
 
+from smartpong.core.errors import SmartPongError
 from smartpong_tui.cells import Cells
+from smartpong_tui.state import State
 
-if TYPE_CHECKING:
-    from smartpong_tui.app import Dashboard
-    from smartpong_tui.state import State
+
+class ViewChosen(Message):
+    def __init__(self, name: str) -> None:
+        super().__init__()
+        self.name = name
+
+
+def show_error(app: App[None], error: SmartPongError) -> None:
+    app.notify(str(error), severity="error", markup=False, timeout=10)
 
 
 class Panel(Widget):
     """A part of a view that shows some of the shared state."""
 
-    titles: dict[str, str] = {}
-
-    @property
-    def dashboard(self) -> Dashboard:
-        return cast("Dashboard", self.app)
-
-    @property
-    def state(self) -> State:
-        return self.dashboard.state
+    def __init__(self, state: State) -> None:
+        super().__init__()
+        self.state = state
+        self.titles = {"title": "", "subtitle": ""}
 
     def show(self) -> None:
         """Redraws from what is known. It runs after every key, so it must be quick."""
 
     async def fetch(self) -> None:
-        """Asks for whatever is out of date, and shows it."""
+        """Brings its `Cache` up to date, and shows the result."""
 
-    def retitle(self, text: str, *, subtitle: bool = False) -> None:
+    def on_resize(self) -> None:
+        self.show()
+
+    def set_title(self, text: str) -> None:
         """Setting a border's title repaints the whole widget, so it is set only when it changes."""
-        attribute = "border_subtitle" if subtitle else "border_title"
-        if self.titles.get(attribute) != text:
-            self.titles = self.titles | {attribute: text}
-            setattr(self, attribute, Content(text))
+        if self.titles["title"] != text:
+            self.titles["title"] = text
+            self.border_title = Content(text)
+
+    def set_subtitle(self, text: str) -> None:
+        if self.titles["subtitle"] != text:
+            self.titles["subtitle"] = text
+            self.border_subtitle = Content(text)
 
     def faded(self, colour: str, strength: float) -> str:
         return self.background_colors[1].blend(Color.parse(colour), strength).hex6
@@ -52,13 +60,14 @@ class Panel(Widget):
         return self.background_colors[1].blend(self.colors[3], 0.55).hex6
 
 
-class Canvas(Panel):
+class Canvas(Widget):
     """Shows `Cells`, and repaints only those that changed."""
 
     cells = Cells(0, 0)
 
     def present(self, cells: Cells) -> None:
-        old, self.cells = self.cells, cells
+        old = self.cells
+        self.cells = cells
         if old.grid.shape != cells.grid.shape:
             self.refresh()
             return
@@ -72,6 +81,3 @@ class Canvas(Panel):
 
     def render_line(self, y: int) -> Strip:
         return self.cells.strip(y, self.rich_style)
-
-    def on_resize(self) -> None:
-        self.show()

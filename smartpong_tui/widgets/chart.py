@@ -9,99 +9,109 @@ from rich.style import Style
 from textual import events
 from textual.strip import Strip
 
+from smartpong.core import stats
 from smartpong.core.numbers import compact
 from smartpong.core.text import plain
-from smartpong.protocol.wire import Message
+from smartpong.protocol.answers import RunHistory, RunRow
+from smartpong.protocol.requests import GetHistory
 from smartpong_tui import plotting
+from smartpong_tui.cache import Cache
 from smartpong_tui.cells import Cells
 from smartpong_tui.plotting import GUTTER, Plot, Trace
-from smartpong_tui.widgets.base import Canvas
+from smartpong_tui.state import State
+from smartpong_tui.widgets.base import Canvas, Panel
 
 SCORE = ["estimate", "episode.score"]  # the prompt signal as a line, and finished episodes as dots
 TAGS = "ABCDEFGHIJ"
 LEGEND_ENTRY = 26  # cells
 
 
-class Entry(NamedTuple):
+class LegendEntry(NamedTuple):
     trace: Trace
     name: str
 
 
-class Chart(Canvas):
-    def __init__(self) -> None:
-        super().__init__()
-        self.histories: dict[str, tuple[object, Message]] = {}  # by run: what was asked, and the answer
+class Chart(Panel, Canvas):
+    def __init__(self, state: State) -> None:
+        super().__init__(state)
+        self.histories = Cache[RunHistory](state)
         self.pointer: float | None = None
         self.plot = Plot()
         self.legend: list[Strip] = []
         self.drawn: object = None
 
-    def _question(self) -> dict[str, object]:
-        chart = self.state.chart
-        names = SCORE if chart.metric == "score" else [chart.metric]
-        return {"names": names, "width": max(20, self.size.width), "axis": chart.axis, "span": chart.span}
+    @property
+    def names(self) -> list[str]:
+        return SCORE if self.state.chart.metric == "score" else [self.state.chart.metric]
 
     async def fetch(self) -> None:
-        question, charted = self._question(), self.state.charted()
-        for run_id in (run["run_id"] for run in charted):
-            key = (question, self.state.revisions[run_id])
-            if run_id not in self.histories or self.histories[run_id][0] != key:
-                answer = await self.dashboard.feed.ask("history", run=run_id, **question)
-                self.histories[run_id] = key, answer | {"axis": question["axis"]}
-        self.histories = {run["run_id"]: self.histories[run["run_id"]] for run in charted}
+        settings = self.state.chart
+        width = max(20, self.size.width)
+        run_ids = [run["run_id"] for run in self.state.charted()]
+        await self.histories.update(
+            [GetHistory(run, self.names, width, settings.axis, settings.span) for run in run_ids]
+        )
         self.show()
 
     @property
     def metrics(self) -> list[str]:
-        return ["score", *sorted({name for _, history in self.histories.values() for name in history["names"]})]
+        return ["score", *sorted({name for entry in self.histories.entries.values() for name in entry.answer["names"]})]
 
-    def _gather(self) -> tuple[Plot, list[Entry]]:
-        settings, wanted = self.state.chart, self._question()
-        names: list[str] = wanted["names"]  # type: ignore[assignment]
-        charted = self.state.charted()
-        groups: dict[object, list[tuple[Message, np.ndarray]]] = defaultdict(list)
-        plot, marks = Plot(span=settings.span, log=settings.log, cursor=self.pointer), []
-        for run in charted:
-            history = self.histories.get(run["run_id"], (None, None))[1]
-            if not history or history["axis"] != settings.axis:
+    def _history(self, run: RunRow) -> RunHistory | None:
+        """None while the one at hand has another x axis."""
+        request = self.histories.request_of(run["run_id"])
+        is_current = isinstance(request, GetHistory) and request.axis == self.state.chart.axis
+        return self.histories.get(run["run_id"]) if is_current else None
+
+    def _gather(self) -> tuple[Plot, list[LegendEntry]]:
+        settings = self.state.chart
+        plot = Plot(span=settings.span, log=settings.log, cursor=self.pointer)
+        marks = []
+        groups: dict[str, list[tuple[RunRow, np.ndarray]]] = defaultdict(list)  # each becomes one line
+        for run in self.state.charted():
+            history = self._history(run)
+            if not history:
                 continue
             colour = self.state.colours[run["run_id"]]
-            curves = [np.array(history["series"].get(name, ([], []))) for name in names]
-            if run is charted[0]:
+            line, *dots = [np.array(history["series"].get(name, ([], []))) for name in self.names]
+            if run is self.state.selected:
                 plot.levels = history["levels"] if settings.metric in ("score", *SCORE) else ()
-                plot.traces += [Trace(x, y, self.faded(colour, 0.5), "dots") for x, y in curves[1:] if len(x)]
+                plot.traces += [Trace(x, y, self.faded(colour, 0.5), "dots") for x, y in dots if len(x)]
             marks += [(x, label.removeprefix("agent."), colour) for x, label in history["marks"]]
-            if curves[0].size:
-                alike = settings.bands and not history["marks"]
-                groups[run["recipe"] if alike else run["run_id"]].append((run, curves[0]))
+            if line.size:
+                joins_its_seeds = settings.bands and not history["marks"]
+                groups[run["recipe"] if joins_its_seeds else run["run_id"]].append((run, line))
         plot.marks = marks[::-1]
 
         entries = []
         for tag, members in zip(TAGS, groups.values(), strict=False):
             run, (x, y) = members[0]
-            colour, name = self.state.colours[run["run_id"]], run["name"]
+            colour = self.state.colours[run["run_id"]]
+            name = run["name"]
             if len(members) > 1:
                 x = np.unique(np.concatenate([curve[0] for _, curve in members]))
-                values = np.array([np.interp(x, xs, ys, left=np.nan, right=np.nan) for _, (xs, ys) in members])
-                y, name = np.nanmean(values, 0), f"{name} x{len(members)}"
-                band = Trace(x, np.nanmin(values, 0), self.faded(colour, 0.4), "band", upper=np.nanmax(values, 0))
-                plot.traces.insert(0, band)
+                y, low, high = stats.band(x, [curve for _, curve in members])
+                name = f"{name} x{len(members)}"
+                plot.traces.insert(0, Trace(x, low, self.faded(colour, 0.4), "band", upper=high))
             elif settings.smoothing:
                 plot.traces.insert(0, Trace(x, y, self.faded(colour, 0.3)))
-            entries.append(Entry(Trace(x, y, colour, tag=tag), name))
-        plot.traces += [entry.trace for entry in entries]
-        if settings.smoothing:
-            reach = settings.smoothing * float(np.diff(plot.extent())[0]) / 2
-            entries = [Entry(t._replace(y=plotting.smooth(t.x, t.y, reach)), name) for t, name in entries]
-        plot.traces[len(plot.traces) - len(entries) :] = [entry.trace for entry in reversed(entries)]
+            entries.append(LegendEntry(Trace(x, y, colour, tag=tag), name))
+        if settings.smoothing and entries:
+            left, right = plot.extent()
+            reach = settings.smoothing * (right - left) / 2
+            for index, (trace, name) in enumerate(entries):
+                entries[index] = LegendEntry(trace._replace(y=stats.smooth(trace.x, trace.y, reach)), name)
+        plot.traces += [entry.trace for entry in reversed(entries)]  # the selected run's is drawn last
         return plot, entries
 
     def _place(self) -> float | None:
         left, right = self.plot.extent()
         return None if self.pointer is None else left + self.pointer * (right - left)
 
-    def _legend(self, entries: list[Entry]) -> list[Strip]:
-        across, place, segments = max(1, self.size.width // LEGEND_ENTRY), self._place(), []
+    def _legend(self, entries: list[LegendEntry]) -> list[Strip]:
+        across = max(1, self.size.width // LEGEND_ENTRY)
+        place = self._place()
+        segments = []
         if len(entries) > across * max(1, self.size.height // 6):
             across = max(1, self.size.width // 21)
         width = min(44, self.size.width // min(across, max(1, len(entries))))
@@ -117,40 +127,53 @@ class Chart(Canvas):
         return [Strip.join(segments[first : first + across]) for first in range(0, len(segments), across)]
 
     def show(self) -> None:
-        state, settings, run = self.state, self.state.chart, self.state.selected
-        charted = [one["run_id"] for one in state.charted()]
-        asked = [self.histories.get(run_id, (None,))[0] for run_id in charted]
+        run = self.state.selected
+        charted = [one["run_id"] for one in self.state.charted()]
         waiting = run and (run["status"], run["phase"])
-        key = (charted, asked, waiting, dict(vars(settings)), self.pointer, self.size, self.app.theme)
+        key = (
+            charted,
+            self.histories.version,
+            waiting,
+            dict(vars(self.state.chart)),
+            self.pointer,
+            self.size,
+            self.app.theme,
+        )
         if key == self.drawn:
             return
         self.drawn = key
         self.plot, entries = self._gather()
         legend = self._legend(entries)
         cells = plotting.draw(
-            self.plot, self.size.width, self.size.height - len(legend), self.muted, self.dashboard.ascii_only
+            self.plot, self.size.width, self.size.height - len(legend), self.muted, self.state.options.ascii_only
         )
         if not self.plot.traces:
             cells = Cells(*self.size)
-            cells.centre(self._excuse(run), self.muted)
+            cells.centre(self._why_empty(run), self.muted)
         if legend != self.legend:
             self.legend = legend
             self.refresh()
         self.present(cells)
+        self._set_titles()
 
-        what, games = settings.metric, ", ".join(dict.fromkeys(state.runs[one]["game_label"] for one in charted))
-        notes = (
-            ["log"] * settings.log
-            + ["smoothed"] * bool(settings.smoothing)
-            + ["zoomed: 0 resets"] * bool(settings.span)
-        )
-        self.retitle(f"{what} on {games}" if run else what)
+    def _set_titles(self) -> None:
+        settings = self.state.chart
+        games = ", ".join(dict.fromkeys(run["game_label"] for run in self.state.charted()))
+        self.set_title(f"{settings.metric} on {games}" if games else settings.metric)
+        notes = []
+        if settings.metric == "score" and self.size.width > 70:
+            notes.append("line: estimate, dots: episodes")
+        if settings.log:
+            notes.append("log")
+        if settings.smoothing:
+            notes.append("smoothed")
+        if settings.span:
+            notes.append("zoomed: 0 resets")
         place = self._place()
-        axis = settings.axis if place is None else f"at {compact(place)} {settings.axis}"
-        dots = ["line: estimate, dots: episodes"] * (settings.metric == "score" and self.size.width > 70)
-        self.retitle(" · ".join([*dots, *notes, axis]), subtitle=True)
+        notes.append(settings.axis if place is None else f"at {compact(place)} {settings.axis}")
+        self.set_subtitle(" · ".join(notes))
 
-    def _excuse(self, run: Message | None) -> str:
+    def _why_empty(self, run: RunRow | None) -> str:
         if run and run["phase"] in ("starting", "compiling"):
             return "Compiling: under a minute, once" if run["phase"] == "compiling" else "Starting"
         if run and run["step"]:
@@ -169,8 +192,10 @@ class Chart(Canvas):
         self.pointer = 1.0 if self.pointer is None else min(1.0, max(0.0, self.pointer + step))
 
     def zoom(self, factor: float) -> None:
-        (left, right), anchor = self.plot.extent(), 0.5 if self.pointer is None else self.pointer
-        width, centre = (right - left) * factor, left + anchor * (right - left)
+        left, right = self.plot.extent()
+        anchor = 0.5 if self.pointer is None else self.pointer
+        width = (right - left) * factor
+        centre = left + anchor * (right - left)
         left = max(0.0, centre - anchor * width)
         whole = factor > 1 and not left and all(trace.x[-1] <= width for trace in self.plot.traces)
         if width > 1e-3:
@@ -191,8 +216,8 @@ class Chart(Canvas):
 
     def on_mouse_scroll_up(self) -> None:
         self.zoom(0.5)
-        self.dashboard.changed()
+        self.state.changed()
 
     def on_mouse_scroll_down(self) -> None:
         self.zoom(2)
-        self.dashboard.changed()
+        self.state.changed()

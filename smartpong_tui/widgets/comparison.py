@@ -1,39 +1,39 @@
 """The charted runs side by side, with only the parameters in which they differ."""
 
-from smartpong.core import listing
 from smartpong.core.numbers import duration
-from smartpong.protocol.wire import Message
+from smartpong.protocol import listing
+from smartpong.protocol.answers import RunDetails, RunRow
+from smartpong.protocol.requests import ShowRun
+from smartpong_tui.cache import Cache
+from smartpong_tui.state import State
 from smartpong_tui.widgets.grid import Cell, Column, Grid
 
 LABEL_WIDTH, RUN_WIDTH = 18, 11
 
 
 class Comparison(Grid):
-    shown: dict[str, tuple[int, Message]] = {}
-    first = 0  # the first run on screen, when not all fit
+    def __init__(self, state: State) -> None:
+        super().__init__(state)
+        self.details = Cache[RunDetails](state)
+        self.first = 0  # the first run on screen, when not all fit
 
     async def fetch(self) -> None:
-        shown = {}
-        for run_id in (run["run_id"] for run in self.state.charted()):
-            revision, known = self.state.revisions[run_id], self.shown.get(run_id)
-            fresh = known and known[0] == revision
-            shown[run_id] = known if known and fresh else (revision, await self.dashboard.feed.ask("show", run=run_id))
-        self.shown = shown
+        await self.details.update([ShowRun(run["run_id"]) for run in self.state.charted()])
         self.show()
 
-    def _show_leaderboard(self, run: Message) -> None:
+    def _show_leaderboard(self, run: RunRow) -> None:
         rows = listing.leaderboard(self.state.sweeps[run["group"]])
         widths = ((4, 0), (16, 50), (8, 0), (10, 0), (11, 0), (8, 0))
         columns = [Column(title.lower(), *width) for title, width in zip(listing.LEADERBOARD, widths, strict=True)]
         self.present(columns, len(rows), rows.__getitem__)
-        self.retitle(f"Leaderboard of {run['sweep']} on {run['game_label']}")
-        self.retitle("l lists its runs", subtitle=True)
+        self.set_title(f"Leaderboard of {run['sweep']} on {run['game_label']}")
+        self.set_subtitle("l lists its runs")
 
     def show(self) -> None:
         if self.state.selected and self.state.folded(self.state.selected):
             self._show_leaderboard(self.state.selected)
             return
-        runs = [run for _, run in self.shown.values()]
+        runs = [details for run in self.state.charted() if (details := self.details.get(run["run_id"]))]
         settings = [
             {"agent": run["agent"], "game": run["game_label"]} | {one["key"]: one["value"] for one in run["parameters"]}
             for run in runs
@@ -54,7 +54,7 @@ class Comparison(Grid):
         columns = [Column("", LABEL_WIDTH), *(Column(run["name"], width) for run in runs[chosen])]
         empty = "Pin runs with v to compare them with the selected one."
         self.present(
-            columns, len(rows) * (len(runs) > 1), lambda place: [rows[place][0], *rows[place][1:][chosen]], empty
+            columns, len(rows) if len(runs) > 1 else 0, lambda place: [rows[place][0], *rows[place][1:][chosen]], empty
         )
-        self.retitle("What differs")
-        self.retitle(f"left and right show the other {len(runs) - fit}" if len(runs) > fit else "", subtitle=True)
+        self.set_title("What differs")
+        self.set_subtitle(f"left and right show the other {len(runs) - fit}" if len(runs) > fit else "")

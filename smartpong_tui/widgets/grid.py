@@ -57,9 +57,6 @@ class Grid(Panel, can_focus=True):
     def on_mouse_scroll_up(self) -> None:
         self.action_move(-1)
 
-    def on_resize(self) -> None:
-        self.show()
-
     def on_focus(self) -> None:
         self.call_after_refresh(self.show)
 
@@ -77,8 +74,11 @@ class Grid(Panel, can_focus=True):
     def present(
         self, columns: Sequence[Column], count: int, row: Callable[[int], Sequence[Cell]], empty: str = ""
     ) -> None:
-        height, widths, base = max(1, self.size.height - 1), self._widths(columns), self.rich_style
-        self.count, self.cursor = count, max(0, min(self.cursor, count - 1))
+        height = max(1, self.size.height - 1)
+        widths = self._widths(columns)
+        base = self.rich_style
+        self.count = count
+        self.cursor = max(0, min(self.cursor, count - 1))
         self.top = max(0, min(self.top, self.cursor, count - height), self.cursor - height + 1)
 
         def line(cells: Sequence[Cell], style: Style) -> Strip:
@@ -87,7 +87,10 @@ class Grid(Panel, can_focus=True):
                 cell = cells[place]
                 text, own = (cell, "") if isinstance(cell, str) else cell
                 text = plain(text).replace("\n", " ")
-                text = text[: width - 1] + "…" if len(text) > width else text.rjust(width * columns[place].right)
+                if len(text) > width:
+                    text = text[: width - 1] + "…"
+                elif columns[place].right:
+                    text = text.rjust(width)
                 segments.append(Segment(set_cell_size(text, width) + " ", style + Style.parse(own or "none")))
             return Strip(segments).adjust_cell_length(self.size.width, style)
 
@@ -99,7 +102,8 @@ class Grid(Panel, can_focus=True):
         ]
         if not count:
             lines = [Strip([Segment(f" {text}", base)]) for text in plain(empty).splitlines()]
-        old, self.lines = self.lines, lines
+        old = self.lines
+        self.lines = lines
         changed = [y for y in range(max(len(old), len(lines))) if old[y : y + 1] != lines[y : y + 1]]
         if changed:
             self.refresh(*(Region(0, y, self.size.width, 1) for y in changed))

@@ -16,9 +16,6 @@ class KeyBar(Panel):
     def on_mount(self) -> None:
         self.screen.bindings_updated_signal.subscribe(self, lambda _: self.show())
 
-    def on_resize(self) -> None:
-        self.show()
-
     def show(self) -> None:
         offered: dict[str, ActiveBinding] = {}
         for active in sorted(self.screen.active_bindings.values(), key=lambda one: one.binding.key not in FIRST):

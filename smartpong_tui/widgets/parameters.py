@@ -1,22 +1,40 @@
 """The selected run's parameters, edited in place."""
 
 import json
+from typing import Any
 
 from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Vertical
 from textual.content import Content
+from textual.message import Message
 from textual.widgets import Input, Static
 
+from smartpong.core.errors import SmartPongError
 from smartpong.core.numbers import compact
 from smartpong.core.status import Status
-from smartpong.protocol.wire import Message
+from smartpong.core.text import plain
+from smartpong.protocol.answers import ParameterRow, RunDetails, RunRow
+from smartpong.protocol.requests import SetValues, ShowRun
 from smartpong_tui import editing
+from smartpong_tui.cache import Cache
+from smartpong_tui.state import State
+from smartpong_tui.widgets.base import show_error
 from smartpong_tui.widgets.grid import Cell, Column, Grid
 
 COLUMNS = (Column("", 1), Column("parameter", 15, grow=1), Column("value", 9, grow=32), Column("now", 8, right=True))
 HISTORY = 4
+
+
+class ForkOffered(Message):
+    """For an edit that the run itself cannot take."""
+
+    def __init__(self, run: RunRow, reason: str, overrides: dict[str, Any]) -> None:
+        super().__init__()
+        self.run = run
+        self.reason = reason
+        self.overrides = overrides
 
 
 class ParameterList(Grid):
@@ -27,32 +45,33 @@ class ParameterList(Grid):
         Binding("u", "undo", "Undo", tooltip="Undo this run's last edit from this dashboard"),
     ]
 
-    shown: Message | None = None
-    asked: object = None
-    rows: list[Message] = []
+    def __init__(self, state: State) -> None:
+        super().__init__(state)
+        self.details = Cache[RunDetails](state)
+        self.shown: RunDetails | None = None
+        self.rows: list[ParameterRow] = []
 
     @property
     def editor(self) -> "ParameterEditor":
         return self.query_ancestor(ParameterEditor)
 
     @property
-    def current(self) -> Message | None:
+    def current(self) -> ParameterRow | None:
         return self.rows[self.cursor] if self.rows else None
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return action == "move" or not self.dashboard.read_only
+        return action == "move" or not self.state.options.read_only
 
     async def fetch(self, again: bool = False) -> None:
-        run = self.state.selected
-        key = self.state.revision
-        if key != self.asked or again:
-            self.shown, self.asked = run and await self.dashboard.feed.ask("show", run=run["run_id"]), key
-            # Live ones first, and the learning rate, the likeliest edit, first of all.
-            parameters = self.shown["parameters"] if self.shown else []
-            self.rows = sorted(
-                parameters, key=lambda one: (not one["live"], one["key"] != "agent.lr", "." not in one["key"])
-            )
-            self.show()
+        run_id = self.state.selected_id
+        await self.details.update([ShowRun(run_id)] if run_id else [], again)
+        self.shown = self.details.get(run_id)
+        # Live ones first, and the learning rate, the likeliest edit, first of all.
+        parameters = self.shown["parameters"] if self.shown else []
+        self.rows = sorted(
+            parameters, key=lambda one: (not one["live"], one["key"] != "agent.lr", "." not in one["key"])
+        )
+        self.show()
 
     def show(self) -> None:
         self.present(COLUMNS, len(self.rows), self._row)
@@ -60,9 +79,10 @@ class ParameterList(Grid):
 
     def _row(self, place: int) -> list[Cell]:
         one = self.rows[place]
-        style, now = "" if one["live"] else self.muted, "fork" if one["now"] is None else compact(one["now"], 4)
+        style = "" if one["live"] else self.muted
+        now = "fork" if one["now"] is None else compact(one["now"], 4)
         return [
-            ">" * (place == self.cursor),
+            ">" if place == self.cursor else "",
             (one["key"].removeprefix("agent."), style),
             (one["value"], style),
             (now, style),
@@ -79,20 +99,25 @@ class ParameterList(Grid):
             else:
                 self.notify(f"{one['key']} is not live. Press Enter to fork with another value.", markup=False)
 
-    async def apply(self, shown: Message, parameter: Message, value: object, *, undoable: bool = True) -> None:
-        run_id, key = shown["run_id"], parameter["key"]
+    async def apply(self, shown: RunDetails, parameter: ParameterRow, value: object, *, undoable: bool = True) -> None:
+        key = parameter["key"]
         if not parameter["live"] or shown["status"] == Status.FINISHED:
             reason = "The run is finished" if parameter["live"] else f"{key} is not live"
-            self.dashboard.steering.offer_fork(shown, reason, {key: value})
-        elif answer := await self.dashboard.steering.request("set", run=run_id, values={key: value}):
+            self.app.post_message(ForkOffered(shown, reason, {key: value}))
+            return
+        try:
+            answer = await self.state.feed.ask(SetValues(shown["run_id"], {key: value}))
             if undoable:
-                self.dashboard.steering.undo_stack[run_id].append(parameter)
+                self.state.undo_stacks[shown["run_id"]].append(parameter)
             self.app.clear_notifications()
             self.notify(f"{key} = {editing.brief(answer['values'][key])} from step {answer['step']:,}", markup=False)
-            await self.dashboard.guarded(self.fetch(again=True))
+            await self.fetch(again=True)
+        except SmartPongError as error:
+            show_error(self.app, error)
+        self.state.changed()
 
     async def action_undo(self) -> None:
-        if self.shown and (stack := self.dashboard.steering.undo_stack[self.shown["run_id"]]):
+        if self.shown and (stack := self.state.undo_stacks[self.shown["run_id"]]):
             before = stack.pop()
             await self.apply(self.shown, before, editing.undone(before, self.shown["step"]), undoable=False)
         else:
@@ -102,12 +127,17 @@ class ParameterList(Grid):
 class ParameterEditor(Vertical):
     BINDINGS = [Binding("escape", "cancel", "Cancel")]
 
-    subject: tuple[Message, Message] | None = None  # the run and the parameter being typed
-    explained = Content()
+    def __init__(self, state: State) -> None:
+        super().__init__()
+        self.state = state
+        self.subject: tuple[RunDetails, ParameterRow] | None = None  # the run and the parameter being typed
+        self.explained = Content()
 
     def compose(self) -> ComposeResult:
         self.border_title = "Parameters"
-        self.list, self.input, self.note = ParameterList(), Input(compact=True), Static()
+        self.list = ParameterList(self.state)
+        self.input = Input(compact=True)
+        self.note = Static()
         self.input.display = False
         yield from (self.list, self.input, self.note)
 
@@ -119,12 +149,16 @@ class ParameterEditor(Vertical):
             limits = [one["range"] and f"In {one['range']}", one["typical"] and f"typically {one['typical']}"]
             edits = [event for event in shown["events"] if event["key"] == one["key"]][-HISTORY:]
             history = ", ".join(
-                f"{editing.brief(json.loads(edit['value']))} at {compact(edit['step'])}" for edit in reversed(edits)
+                f"{editing.brief(json.loads(str(edit['value'])))} at {compact(edit['step'])}"
+                for edit in reversed(edits)
             )
-            parts = (
-                [(f"{fault}\n", "$text-error")] if fault else [(f"Edits: {history}\n", "$text-accent")] * bool(edits)
-            )
-            parts += [(", ".join(filter(None, limits)) + ". " * any(limits), "bold"), one["help"]]
+            if fault:
+                parts.append((f"{fault}\n", "$text-error"))
+            elif edits:
+                parts.append((f"Edits: {history}\n", "$text-accent"))
+            if any(limits):
+                parts.append((", ".join(filter(None, limits)) + ". ", "bold"))
+            parts.append(plain(one["help"]))
         if not (text := Content.assemble(*parts)).is_same(self.explained):
             self.explained = text
             self.note.update(text, layout=False)
@@ -132,8 +166,10 @@ class ParameterEditor(Vertical):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return self.subject is not None
 
-    def begin(self, shown: Message, parameter: Message) -> None:
-        self.subject, self.input.value, self.input.display = (shown, parameter), parameter["value"], True
+    def begin(self, shown: RunDetails, parameter: ParameterRow) -> None:
+        self.subject = shown, parameter
+        self.input.value = parameter["value"]
+        self.input.display = True
         self.screen.set_focus(self.input)
         self.input.select_all()
 
@@ -142,7 +178,8 @@ class ParameterEditor(Vertical):
 
     @on(Input.Blurred)
     def _close(self) -> None:
-        self.subject, self.input.display = None, False
+        self.subject = None
+        self.input.display = False
         self.explain()
 
     @on(Input.Changed)
@@ -152,7 +189,8 @@ class ParameterEditor(Vertical):
     @on(Input.Submitted)
     async def _submit(self, event: Input.Submitted) -> None:
         if self.subject and not editing.fault(self.subject[0], self.subject[1]["key"], event.value):
-            (shown, parameter), self.subject = self.subject, None
+            shown, parameter = self.subject
+            self.subject = None
             self.action_cancel()
             if event.value != parameter["value"]:
                 await self.list.apply(shown, parameter, event.value)

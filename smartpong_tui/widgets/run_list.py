@@ -1,7 +1,8 @@
 """The runs."""
 
-from smartpong.core import listing
 from smartpong.core.status import Status
+from smartpong.protocol import listing
+from smartpong.protocol.answers import RunRow
 from smartpong_tui.widgets.grid import Cell, Column, Grid
 
 BAR = 10
@@ -26,31 +27,44 @@ class RunList(Grid):
     def show(self) -> None:
         state = self.state
         self.cursor = state.position or 0
-        notes = [f"{self.cursor + 1}/{len(state.listed)}"] * bool(state.listed)
-        notes += [f"filter: {state.filter}"] * bool(state.filter) + [f"by {state.order}"] * (state.order != "age")
-        self.retitle(" · ".join(["Runs", *notes, *["following the newest"] * state.follow]))
+        notes = ["Runs"]
+        if state.listed:
+            notes.append(f"{self.cursor + 1}/{len(state.listed)}")
+        if state.filter:
+            notes.append(f"filter: {state.filter}")
+        if state.order != "age":
+            notes.append(f"by {state.order}")
+        if state.follow:
+            notes.append("following the newest")
+        self.set_title(" · ".join(notes))
         height = max(2, min(len(state.listed), 5 if self.app.size.height < 30 else self.app.size.height // 5)) + 3
         if self.outer_size.height != height:
             self.styles.height = height
         empty = "No run fits the filter. Press / to change it." if state.runs else WELCOME
         self.present(COLUMNS, len(state.listed), self._row, "" if state.online is None else empty)
 
+    def _sweep_row(self, run: RunRow, members: list[RunRow]) -> RunRow:
+        """The progress of the sweep's active run, with the score of its best trial."""
+        row = next((one for one in members if one["status"] == Status.RUNNING), members[-1]).copy()
+        row["run_id"] = run["run_id"]
+        row["name"] = f"+ {run['sweep']}: {len(members)} runs"
+        row["score"] = self.state.best_trials[run["group"]].score
+        row["estimate"] = None
+        return row
+
     def _row(self, place: int) -> list[Cell]:
         run = self.state.listed[place]
         if members := self.state.folded(run):
-            active = next((one for one in members if one["status"] == Status.RUNNING), members[-1])
-            run = {**active, "run_id": run["run_id"], "name": f"+ {run['sweep']}: {len(members)} runs"} | {
-                "score": run["score"],
-                "estimate": None,
-            }
-        colour, done = self.state.colours[run["run_id"]], round(BAR * min(1, run["step"] / run["steps"]))
+            run = self._sweep_row(run, members)
+        colour = self.state.colours[run["run_id"]]
+        done = round(BAR * min(1, run["step"] / run["steps"]))
         pointer = ">" if place == self.cursor else " "
         return [
             (pointer + ("*" if run["run_id"] in self.state.pinned else ""), "bold"),
             (run["name"], colour),
-            run["group"] if members else run["run_id"],
-            (listing.state(run) + " !" * bool(run["error"]), STATUS_COLOURS.get(run["status"], "")),
-            (("=" if self.dashboard.ascii_only else "━") * done + "·" * (BAR - done), colour),
+            str(run["group"]) if members else run["run_id"],
+            (listing.state(run) + (" !" if run["error"] else ""), STATUS_COLOURS.get(run["status"], "")),
+            (("=" if self.state.options.ascii_only else "━") * done + "·" * (BAR - done), colour),
             listing.progress(run),
             listing.eta(run),
             (listing.score(run), "bold"),
@@ -60,5 +74,6 @@ class RunList(Grid):
         ]
 
     def moved(self) -> None:
-        self.state.selected_id, self.state.follow = self.state.listed[self.cursor]["run_id"], False
-        self.dashboard.changed()
+        self.state.selected_id = self.state.listed[self.cursor]["run_id"]
+        self.state.follow = False
+        self.state.changed()

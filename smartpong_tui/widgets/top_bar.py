@@ -4,7 +4,7 @@ from textual import events
 from textual.content import Content
 
 from smartpong.core.status import Status
-from smartpong_tui.widgets.base import Panel
+from smartpong_tui.widgets.base import Panel, ViewChosen
 
 VIEWS = ("watch", "params", "metrics", "replays", "compare", "health")
 
@@ -14,7 +14,7 @@ class TopBar(Panel):
 
     def _news(self) -> tuple[str, str]:
         state = self.state
-        if self.dashboard.feed.stuck:
+        if self.state.feed.stuck:
             return "no answer yet", "bold $text-error"
         if state.trouble:
             return "reconnecting", "bold $text-error"
@@ -22,17 +22,18 @@ class TopBar(Panel):
             return ("" if state.online is None else "no daemon"), "bold $text-warning"
         if any(run["pace"] and run["status"] == Status.RUNNING for run in state.runs.values()):
             return "paced: g lifts", "bold $text-warning"
-        if state.machine and state.machine.get("warning"):
+        if state.machine and state.machine["warning"]:
             return "GPU unused: see 6", "bold $text-warning"
-        return "read-only" if self.dashboard.read_only else "connected", "$text-success"
+        return "read-only" if self.state.options.read_only else "connected", "$text-success"
 
     def show(self) -> None:
         tabs = [
             (f" {number} {view.title()} ", "bold reverse" if view == self.screen.name else "")
             for number, view in enumerate(VIEWS, 1)
         ]
-        left, right = Content.assemble(*tabs), Content.assemble(self._news(), " ")
-        extras = [Content.assemble(("SmartPong", "bold"), " ", (self.dashboard.place, "dim"), "  ")]
+        left = Content.assemble(*tabs)
+        right = Content.assemble(self._news(), " ")
+        extras = [Content.assemble(("SmartPong", "bold"), " ", (self.state.options.place, "dim"), "  ")]
         if (machine := self.state.machine) and self.state.busy:
             loads = [f"CPU {machine['cpu_load']:3.0f}%", *(f"GPU {gpu['load']:3.0f}%" for gpu in machine["gpus"][:4])]
             extras.insert(0, Content("  ".join([*loads, ""])))
@@ -50,13 +51,10 @@ class TopBar(Panel):
     def on_mount(self) -> None:
         self.set_interval(2, self.show)  # an unanswered poll calls nobody
 
-    def on_resize(self) -> None:
-        self.show()
-
     def on_click(self, event: events.Click) -> None:
         edge = 0
         for view in VIEWS:
             edge += len(view) + 4
             if event.x < edge:
-                self.dashboard.action_view(view)
+                self.post_message(ViewChosen(view))
                 return

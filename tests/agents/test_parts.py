@@ -9,11 +9,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch import nn, tensor
 
-from smartpong.agents.choice import explore, sample
-from smartpong.agents.minibatch import draw
-from smartpong.agents.optimizer import MUON_BETA, MUON_GAIN, Optimizer
-from smartpong.agents.replay import ReplayMemory
-from smartpong.agents.returns import lambda_returns
+from smartpong.agents.parts.actions import explore, sample
+from smartpong.agents.parts.optimizer import MUON_BETA, MUON_GAIN, Optimizer
+from smartpong.agents.parts.replay import ReplayMemory
+from smartpong.agents.parts.returns import discounted_returns
+from smartpong.agents.parts.sampling import systematic_sample
 from smartpong.core.agent import Rollout
 from smartpong.tensors.devices import CPU
 from tests.helpers import tiny, train, trainer_of
@@ -27,14 +27,15 @@ def column(*values):
 def test_lambda_goes_from_one_step_td_to_monte_carlo(lam, expected):
     zeros = column(0, 0, 0)
     assert (
-        lambda_returns(column(1, 2, 3), column(10, 20, 30), zeros, zeros, tensor(0.5), lam)[:, 0].tolist() == expected
+        discounted_returns(column(1, 2, 3), column(10, 20, 30), zeros, zeros, tensor(0.5), lam)[:, 0].tolist()
+        == expected
     )
 
 
 def test_a_time_limit_bootstraps_and_an_end_does_not():
     reward, value, ended = column(1, 100), column(8, 8), column(1, 0)
-    assert lambda_returns(reward, value, column(0, 0), ended, tensor(0.5), 0.9)[0] == 1 + 0.5 * 8
-    assert lambda_returns(reward, value, column(1, 0), ended, tensor(0.5), 0.9)[0] == 1
+    assert discounted_returns(reward, value, column(0, 0), ended, tensor(0.5), 0.9)[0] == 1 + 0.5 * 8
+    assert discounted_returns(reward, value, column(1, 0), ended, tensor(0.5), 0.9)[0] == 1
 
 
 @pytest.mark.parametrize(
@@ -52,7 +53,7 @@ def test_optimisers_match_torch(kind, decay, reference):
     live = {"lr": tensor(0.05), "weight_decay": tensor(decay), "max_grad_norm": tensor(4.0)}
     optimizer, oracle = Optimizer(kind, SimpleNamespace(weights=ours), live, CPU), reference([theirs])
     for gradient in torch.randn(30, 20):
-        optimizer.step(gradient * 9, due=tensor(False))
+        optimizer.step(gradient * 9, when=tensor(False))
         optimizer.step(gradient)
         theirs.grad = gradient.clone()
         nn.utils.clip_grad_norm_([theirs], 4)
@@ -65,27 +66,27 @@ def test_muon_matches_torch_in_hidden_layers_and_adam_elsewhere():
     settings = {"id": "ppo", "optimizer": "muon", "hidden": [32, 8], "lr": 0.01, "max_grad_norm": 0}
     agent = trainer_of(tiny(settings)).agent
     named = agent.network.named
-    theirs = {name: nn.Parameter(weight.clone()) for name, weight in named(agent.weights).items()}
+    theirs = {name: nn.Parameter(weight.clone()) for name, weight in named(agent.network.weights).items()}
     hidden = ("0.weight", "1.weight")
     rate = 0.01 * MUON_GAIN / 0.2  # torch's own gain
     oracles = (
         torch.optim.Muon([theirs[name] for name in hidden], rate, 0, MUON_BETA, adjust_lr_fn="match_rms_adamw"),
         torch.optim.Adam([theirs[name] for name in theirs if name not in hidden], 0.01, (MUON_BETA, 0.99), 1e-5),
     )
-    for gradient in torch.randn(10, len(agent.weights)):
+    for gradient in torch.randn(10, len(agent.network.weights)):
         agent.optimizer.step(gradient)
         for name, part in named(gradient).items():
             theirs[name].grad = part.clone()
         for oracle in oracles:
             oracle.step()
-    for name, weight in named(agent.weights).items():  # torch's iteration is in bfloat16
+    for name, weight in named(agent.network.weights).items():  # torch's iteration is in bfloat16
         torch.testing.assert_close(weight, theirs[name].data, atol=2e-3 if name in hidden else 1e-6, rtol=0)
 
 
 @given(st.lists(st.integers(1, 10**9), min_size=1), st.integers(1, 1000), st.floats(0, 1, exclude_max=True, width=32))
-def test_each_step_is_drawn_as_often_as_its_tickets_say(tickets, count, chance):
-    drawn = draw(tensor(tickets), count, tensor(chance)).bincount(minlength=len(tickets)).numpy()
-    assert drawn.sum() == count and (abs(drawn - count * np.array(tickets) / sum(tickets)) < 1 + 1e-6).all()
+def test_each_step_is_drawn_as_often_as_its_priorities_say(priorities, count, uniform):
+    drawn = systematic_sample(tensor(priorities), count, tensor(uniform)).bincount(minlength=len(priorities)).numpy()
+    assert drawn.sum() == count and (abs(drawn - count * np.array(priorities) / sum(priorities)) < 1 + 1e-6).all()
 
 
 def test_sampling_follows_the_probabilities():
@@ -122,7 +123,9 @@ def test_the_network_is_what_torch_nn_would_build(activation, module, init):
     ]
     oracle, weights, observation = nn.Sequential(*layers), torch.randn_like(network.weights), torch.randn(5, 21)
     nn.utils.vector_to_parameters(weights, oracle.parameters())
-    torch.testing.assert_close(network(weights, observation).T, oracle(observation), atol=1e-4, rtol=1e-4)
+    torch.testing.assert_close(
+        network.forward(weights, {}, observation, False).T, oracle(observation), atol=1e-4, rtol=1e-4
+    )
 
 
 def test_dead_relus_are_counted():
@@ -143,20 +146,20 @@ def test_replay_stores_a_frame_once_and_rebuilds_stacks_and_returns():
     assert memory.frames.numel() == 12
 
     batch = memory.sample(torch.stack([(torch.arange(7) + 0.5) / 7, torch.zeros(7)]), tensor(0.5))
-    valid = batch["valid"] > 0
-    assert valid.tolist() == [True] * 4 + [False] + [True] * 2 and batch["observation"][..., 0].tolist() == stacks[:7]
-    assert batch["reward"][valid].tolist() == [1 + 2 / 2, 2 + 3 / 2, 3 + 4 / 2, 4, 6 + 7 / 2, 7]
-    assert batch["discount"][valid].tolist() == [0.25, 0.25, 0.25, 0.5, 0, 0]
-    assert batch["following"][:4, :, 0].tolist() == [stacks[2], stacks[3], stacks[4], stacks[4]]
+    valid = batch.valid > 0
+    assert valid.tolist() == [True] * 4 + [False] + [True] * 2 and batch.observation[..., 0].tolist() == stacks[:7]
+    assert batch.reward[valid].tolist() == [1 + 2 / 2, 2 + 3 / 2, 3 + 4 / 2, 4, 6 + 7 / 2, 7]
+    assert batch.discount[valid].tolist() == [0.25, 0.25, 0.25, 0.5, 0, 0]
+    assert batch.next_observation[:4, :, 0].tolist() == [stacks[2], stacks[3], stacks[4], stacks[4]]
 
 
 def test_replay_never_joins_steps_across_its_ring_or_a_lost_game():
     memory, ones = ReplayMemory(10, torch.zeros(2, 1), n_step=3, stack=0), torch.ones(4, 2)
     for first in (0, 4, 8, 100):
         if first == 100:
-            memory.cut()
+            memory.truncate()
         observation = (first + torch.arange(4.0))[:, None, None].expand(4, 2, 1)
         memory.add(Rollout(observation, ones, None, None, ones, 0 * ones, 0 * ones, ones, None))
     batch = memory.sample(torch.rand(2, 500), tensor(1.0))
-    pairs = torch.cat([batch["observation"], batch["following"]], 1)[batch["valid"] > 0].unique(dim=0).tolist()
+    pairs = torch.cat([batch.observation, batch.next_observation], 1)[batch.valid > 0].unique(dim=0).tolist()
     assert pairs == [[6, 9], [7, 10], [8, 11], [9, 11], [10, 11], [100, 103]]

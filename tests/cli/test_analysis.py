@@ -11,8 +11,8 @@ import torch
 from PIL import Image
 
 import smartpong
-from smartpong.training import portable
-from smartpong.training.policy import Policy
+from smartpong.inference.export import export
+from smartpong.inference.policy import Policy
 from tests.helpers import command, game_of, play, tiny, trainer_of
 
 PLAIN_PLAYER = """
@@ -100,7 +100,7 @@ def test_plain_torch_plays_an_exported_pong_policy_as_smartpong_does(client, tmp
 def test_an_exported_policy_takes_the_observations_of_other_gymnasium_games(game, options, tmp_path):
     trainer = trainer_of(tiny({"id": "a2c", "hidden": [8]}, game | {"envs": 1}))
     trainer.loop.close()
-    portable.export(trainer.config, trainer.snapshot()[0], tmp_path / "policy.pt2")
+    export(trainer.config, trainer.snapshot()[0], tmp_path / "policy.pt2")
     exported, env = torch.export.load(tmp_path / "policy.pt2").module(), gymnasium.make(game["id"], **options)
     observation, policy = env.reset(seed=0)[0], Policy(trainer.config, trainer.snapshot()[0])
     for _ in range(5):

@@ -12,7 +12,7 @@ from tests.helpers import command, listed, reach, tiny
 QUICK = ("compile=false", "eval_episodes=2", "device=cpu")
 
 
-def test_train_then_judge_on_the_real_emulator_with_no_daemon(home):
+def test_train_then_evaluate_on_the_real_emulator_with_no_daemon(home):
     done = command("smartpong", "train", "pong-ppo", "steps=1k", "envs=8", *QUICK, "--wait")
     (run,) = done.stdout.split()
     assert re.search(rf"{run} pong-ppo is finished: score -\d+.\d+ on pong \(replica\)", done.stderr)

@@ -136,7 +136,7 @@ def capturing(graph, stream, capture_error_mode):
     try:
         if gc.isenabled():  # as any allocation may
             gc.collect()
-        with capture:
+        with torch.random.fork_rng(devices=[]), capture:
             yield
     finally:
         local.capture = None
@@ -175,6 +175,8 @@ def install(patch, fault=None):
         "current_stream": lambda: default,
         "stream": contextlib.nullcontext,
         "synchronize": lambda: None,
+        "get_rng_state": torch.get_rng_state,
+        "set_rng_state": torch.set_rng_state,
         "get_device_name": lambda: "fake GPU",
         "is_bf16_supported": lambda including_emulation: torch.cpu._is_avx512_bf16_supported(),
     }

@@ -72,8 +72,8 @@ def test_the_native_vector_env_plays_the_same_game_as_the_single_one():
     assert game.config.native and not game.observe()[0, :3].any() and game.observe()[0, 3].any()
     for count in range(1, 61):
         step, (_, reward, *_, info) = play(game, count % 4), single.step(count % 4)
-        assert step.ledger.points == reward
-    assert (info["episode_frame_number"], step.ledger.truncated, step.ledger.length) == (240, 1, 60)
+        assert step.info.score_delta == reward
+    assert (info["episode_frame_number"], step.info.truncated, step.info.length) == (240, 1, 60)
     assert not play(game, 0).observation[0, :3].any()
 
 
@@ -82,10 +82,10 @@ def test_no_transition_crosses_episodes_and_a_cut_keeps_its_last_observation():
         {"compile": False, "game": {"id": "tests.toys:Counter-v0", "envs": 2}, "agent": {"id": "a2c", "rollout": 20}}
     )
     episodes, rollout = train(trainer, 1).episodes, trainer.latest.rollout
-    following = torch.cat([rollout.observation[1:], rollout.final[None]])
+    following = torch.cat([rollout.observation[1:], rollout.last_observation[None]])
     assert (following - rollout.observation)[rollout.valid > 0].unique(dim=0).tolist() == [[0, 1]]
-    assert following[(rollout.ended > 0) & (rollout.stop == 0)][:, 1].unique().tolist() == [5]
-    assert following[(rollout.ended > 0) & (rollout.stop > 0)][:, 1].unique().tolist() == [3]
+    assert following[(rollout.done > 0) & (rollout.terminal == 0)][:, 1].unique().tolist() == [5]
+    assert following[(rollout.done > 0) & (rollout.terminal > 0)][:, 1].unique().tolist() == [3]
     assert episodes["reward"].tolist() == episodes["length"].tolist() == [3, 3, 5, 5] * 2
     assert episodes["truncated"].tolist() == [False, False, True, True] * 2
 
@@ -102,7 +102,7 @@ def test_a_table_solves_a_game_whose_observation_is_an_index():
 def test_other_games_send_small_pictures():
     trainer = trainer_of({"compile": False, "game": {"id": "CartPole-v1", "envs": 2}, "agent": "random"})
     train(trainer, 2)
-    frames = trainer.window.clip()
+    frames = trainer.metrics.recent_frames.clip()
     assert len(frames) == 32 and all(200 < len(frame.scene) < 5000 for frame in frames)
 
 
@@ -111,7 +111,7 @@ def test_other_games_send_small_pictures():
     [
         ({"id": "Pendulum-v1"}, "need Discrete"),
         ({"id": "CartPol-v1"}, "CartPole"),
-        ({"id": "nowhere:Game-v0"}, "No module named 'nowhere'"),
+        ({"id": "nowhere:Game-v0"}, "no module nowhere"),
         ({"id": "CartPole-v1", "frameskip": 2}, "for Atari games"),
     ],
 )

@@ -5,10 +5,11 @@ import numpy as np
 import pytest
 import torch
 
-from smartpong.games import pong_pixels, pong_view
-from smartpong.games.emulated_pong import ADDRESSES, SIGNED_ADDRESSES
 from smartpong.games.painting import paint
-from smartpong.games.pong_rules import FIRST_COUNTER, START, Court, play_frame
+from smartpong.games.pong import observation as pong_observation
+from smartpong.games.pong import pixels
+from smartpong.games.pong.emulated import ADDRESSES, SIGNED_ADDRESSES
+from smartpong.games.pong.rules import FIRST_COUNTER, START, Court, play_frame
 from tests.helpers import game_of, play
 
 GAMES = 6
@@ -76,12 +77,12 @@ def test_every_value_agrees_with_the_emulator_on_every_frame(recorded):
 
 
 def test_the_picture_agrees_with_the_real_screen_over_whole_games(recorded):
-    filmed = [(frame[0], frame[3]) for game in recorded for frame in game[2:] if frame[3] is not None]
+    pictured = [(frame[0], frame[3]) for game in recorded for frame in game[2:] if frame[3] is not None]
     wrong = []
-    for first in range(0, len(filmed), 500):
-        ram, screens = map(np.stack, zip(*filmed[first : first + 500], strict=True))
-        drawn = pong_pixels.draw(torch.from_numpy(ram[:, [49, 54, 50, 51]]).float(), 80)
-        real = pong_pixels.shares(pong_pixels.count_foreground(torch.from_numpy(screens), 80), 80)
+    for first in range(0, len(pictured), 500):
+        ram, screens = map(np.stack, zip(*pictured[first : first + 500], strict=True))
+        drawn = pixels.draw(torch.from_numpy(ram[:, [49, 54, 50, 51]]).float(), 80)
+        real = pixels.fractions(pixels.count_foreground(torch.from_numpy(screens), 80), 80)
         wrong += (4 * (drawn - real).abs().sum((1, 2))).tolist()  # in screen pixels
     # The console sometimes draws the ball a row off, or a row taller or shorter.
     assert np.mean(np.array(wrong) == 0) > 0.9
@@ -98,11 +99,11 @@ def test_the_agent_sees_the_same_on_the_replica_and_the_emulator(actions):
     for _ in range(1100 if actions == 6 else 150):
         action = torch.randint(actions, (2,), generator=generator)
         ours, theirs = play(replica, action), play(real, action)
-        going = ours.ended == 0  # the emulator stops in the middle of a game's last step
+        going = ours.done == 0  # the emulator stops in the middle of a game's last step
         assert torch.equal(ours.observation[going], theirs.observation[going])
-        for name in ("reward", "stop", "ended", "valid"):
+        for name in ("reward", "terminal", "done", "valid"):
             assert torch.equal(getattr(ours, name), getattr(theirs, name))
-        assert torch.equal(torch.stack(ours.ledger), torch.stack(theirs.ledger))
+        assert torch.equal(torch.stack(ours.info), torch.stack(theirs.info))
         resets += int((ours.valid == 0).sum())
     assert resets or actions != 6
 
@@ -123,30 +124,30 @@ def test_stacked_pixels_are_alike_on_both(settings):
 def test_actions_stick_on_each_frame_with_the_given_chance():
     game = game_of(id="pong", envs=100_000, sticky=0.25)
     play(game, 2, torch.Generator().manual_seed(0))
-    turned = (START[Court._fields.index("resistance")] - game.values.resistance) // 23_000
+    turned = (START[Court._fields.index("resistance")] - game.current.resistance) // 23_000
     expected = [0.25**4, 0.75 * 0.25**3, 0.75 * 0.25**2, 0.75 * 0.25, 0.75]
     np.testing.assert_allclose(turned.bincount() / 100_000, expected, atol=0.004)
 
 
 def test_a_game_is_cut_at_the_frame_limit_and_is_not_over():
     game = game_of(id="pong", envs=1)
-    game.values.frame.fill_(108_000 - 4)
+    game.current.frame.fill_(108_000 - 4)
     step = play(game, 0)
-    assert (step.ended, step.ledger.truncated, step.stop) == (1, 1, 0)
+    assert (step.done, step.info.truncated, step.terminal) == (1, 1, 0)
 
 
 def test_dense_rewards_leave_the_stored_reward_alone():
     game = game_of(id="pong", envs=1, reward="dense")
     steps = [play(game, 2) for _ in range(100)]
-    assert sum(float(step.reward) for step in steps) < float(steps[-1].ledger.reward) == steps[-1].ledger.score < 0
+    assert sum(float(step.reward) for step in steps) < float(steps[-1].info.reward) == steps[-1].info.score < 0
 
 
 def test_the_implied_score_matches_simulated_games():
     points = np.random.default_rng(0).random((20_000, 41)) < 0.7
     won, lost = points.cumsum(1), (~points).cumsum(1)
     last = (np.maximum(won, lost) >= 21).argmax(1)
-    assert pong_view.implied_score(7, 3) == pytest.approx((won - lost)[np.arange(20_000), last].mean(), abs=0.1)
-    assert (pong_view.implied_score(5, 0), pong_view.implied_score(0, 0)) == (21, None)
+    assert pong_observation.implied_score(7, 3) == pytest.approx((won - lost)[np.arange(20_000), last].mean(), abs=0.1)
+    assert (pong_observation.implied_score(5, 0), pong_observation.implied_score(0, 0)) == (21, None)
 
 
 def test_the_scene_has_the_real_screens_colours():
@@ -156,4 +157,4 @@ def test_the_scene_has_the_real_screens_colours():
     for _ in range(22):
         screen = env.step(0)[0]
         play(game, 0)
-    np.testing.assert_array_equal(paint(game.scene(game.view(game.values).tolist()))[24:], screen[24:])
+    np.testing.assert_array_equal(paint(game.scene(game.render_state(game.current).tolist()))[24:], screen[24:])

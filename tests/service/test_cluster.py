@@ -15,7 +15,7 @@ import pytest
 import torch
 
 from smartpong import Client, SmartPongError
-from smartpong.service.books import new_run
+from smartpong.service.registry import new_run
 from tests.helpers import BIN, command, reach, results, tiny, until
 
 CLUSTER = """
@@ -100,11 +100,11 @@ def test_a_run_asks_only_for_what_one_node_has(monkeypatch):
     monkeypatch.setattr(ray, "nodes", lambda: [{"Resources": has, "Alive": alive} for has, alive in nodes])
     cluster = Cluster("nowhere", None)
 
-    def seats(preset, **overrides):
+    def allocations(preset, **overrides):
         waiting = [(new_run(config, {}, True), False) for config in cluster.prepare([preset] * 2, overrides, "/", None)]
-        return [(seat.threads, bool(seat.gpu)) for _, seat in cluster.admit(waiting, [])]
+        return [(allocation.threads, bool(allocation.gpu)) for _, allocation in cluster.admit(waiting, [])]
 
-    assert seats("atari-ppo") == [(4, True)]
-    assert seats("pong-ppo", threads=8, device="cpu") == [(8, False)] * 2
+    assert allocations("atari-ppo") == [(4, True)]
+    assert allocations("pong-ppo", threads=8, device="cpu") == [(8, False)] * 2
     with pytest.raises(SmartPongError, match="takes 8 cores, and the largest node with a GPU has 4"):
-        seats("pong-ppo", threads=8)
+        allocations("pong-ppo", threads=8)

@@ -1,5 +1,6 @@
 """Sweeps and offline learning, in a real daemon."""
 
+import json
 import os
 import signal
 import tomllib
@@ -169,3 +170,48 @@ def test_off_policy_learners_learn_from_a_dataset_alone(client, shared_home, tmp
             client.train(table | offline)
     with pytest.raises(SmartPongError, match="not a dataset"):
         client.train(tiny("dqn", game), dataset=next(shared_home.folder("episodes", player).iterdir()))
+
+
+def test_an_edit_to_a_diverged_trial_does_not_keep_its_sweep_waiting(client, tmp_path):
+    unstable = tiny({"id": "a2c", "optimizer": "sgd", "max_grad_norm": 0, "input_scale": 1000}, steps=4096)
+    group = client.request("sweep", file=sweep_file(tmp_path, unstable, seeds=[1, 2], grid={"lr": [1]}))["group"]
+    first, second = (row["run_id"] for row in client.ls())
+    client.pause(second)
+    client.resume(first)
+    assert "diverged" in client.wait(first)[0]["error"]
+    client.set(first, lr=0.1)
+    client.stop(second)
+    until(lambda: client.request("sweep_status", group=group)["done"], seconds=20)
+
+
+def test_the_winner_the_leaderboard_and_the_dashboard_agree_after_a_seed_is_removed(
+    client, shared_home, tmp_path, drive
+):
+    file = sweep_file(tmp_path, tiny("random", steps=256), seeds=[1, 2], grid={"food_reward": [1, 2], "size": [4, 9]})
+    group = client.request("sweep", file=file)["group"]
+    rows = client.wait("trials")
+    assert len(rows) == 8
+    for _ in range(2):
+        scores = smartpong.load("runs", group).to_pandas().groupby("name", sort=False).score.mean()
+        winner = tomllib.loads(shared_home.sweep(group, ".toml").read_text())["name"]
+        assert scores[winner] == scores.max()
+        assert winner in command("smartpong", "show", "trials").stdout.splitlines()[1]
+
+        async def script(user, shown=f"{scores.max():.2f}"):
+            await user.until(lambda: any("+ trials" in line and shown in line for line in user.text.splitlines()))
+
+        drive(script)
+        seeds = [row for row in client.ls() if row["name"] == winner]
+        client.rm(max(seeds, key=lambda row: row["score"])["run_id"])
+
+
+def test_every_command_takes_a_name_that_several_runs_have_except_rm_and_those_for_one_run(client):
+    runs = [client.train(tiny(name="twin", seed=seed, steps=1024, pace=100))[0] for seed in (1, 2)]
+    command("smartpong", "pause", "twin")
+    assert [row["status"] for row in client.ls()] == ["paused"] * 2
+    command("smartpong", "resume", "twin", "pace=0")
+    assert command("smartpong", "wait", "twin").stderr.count("is finished") == 2
+    printed = json.loads(command("smartpong", "eval", "twin", "--episodes=2", "--json").stdout)
+    assert [result["run_id"] for result in printed] == runs
+    for name in ("rm", "show", "fork"):
+        assert "fits 2 runs" in command("smartpong", name, "twin", ok=False).stderr

@@ -102,7 +102,7 @@ def test_running_out_of_memory_fails_that_run_alone(client):
     (greedy,) = client.train(tiny({"id": "dqn", "memory": "20M"}))
     assert "Out of memory. Lower game.envs" in client.wait(greedy)[0]["error"]
     assert client.wait(calm)[0]["status"] == "finished"
-    with pytest.raises(SmartPongError, match=r"needs at least.*agent\.memory"):
+    with pytest.raises(SmartPongError, match=r"needs about.*agent\.memory"):
         client.train(tiny({"id": "dqn", "memory": "1B"}, {"id": "ALE/Pong-v5", "observation": "pixels"}))
 
 
@@ -235,8 +235,8 @@ def test_other_damaged_files_are_named_and_never_change_a_result_silently(home):
     for path in (*victims, *home.folder("checkpoints", fork).iterdir()):
         path.write_bytes(b"rubbish")
 
-    judged = command("smartpong", "eval", done, "--episodes=1", "--json")
-    assert str(victims[0]) in judged.stderr and json.loads(judged.stdout)["step"] < 8192
+    evaluated = command("smartpong", "eval", done, "--episodes=1", "--json")
+    assert str(victims[0]) in evaluated.stderr and json.loads(evaluated.stdout)["step"] < 8192
     assert f"smartpong rm {lost}" in command("smartpong", "ls").stderr
     command("smartpong", "rm", lost)
     client = launch(home)[0]

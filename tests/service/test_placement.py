@@ -6,8 +6,8 @@ import pytest
 
 from smartpong.core.errors import SmartPongError
 from smartpong.service import gpus, torch_build
-from smartpong.service.books import new_run
 from smartpong.service.placement import Placement
+from smartpong.service.registry import new_run
 from smartpong.service.torch_build import Build
 
 H100 = {"name": "H100", "memory": 80 * 10**9, "capability": [9, 0], "driver_cuda": 13}
@@ -33,42 +33,42 @@ def cards(monkeypatch):
     return cards
 
 
-def seats(count, callers=None, allowed=None, paced=False, cores=16, **overrides):
+def allocations(count, callers=None, allowed=None, paced=False, cores=16, **overrides):
     placement = Placement(allowed)
     placement.cores = cores
     configs = placement.prepare(["pong-ppo"] * count, overrides, "/", callers)
     waiting = [(new_run(config, {"gpus": callers}, True), paced) for config in configs]
-    return [seat.gpu and seat.gpu.number for _, seat in placement.admit(waiting, [])]
+    return [allocation.gpu and allocation.gpu.number for _, allocation in placement.admit(waiting, [])]
 
 
 def test_runs_spread_over_the_gpus_and_the_rest_wait():
-    assert seats(5, observation="pixels") == [0, 1, 2]
-    assert seats(14) == [0, 1, 2] * 4
-    assert seats(5, paced=True) == [0, 1, 2, 0, 1]
-    assert seats(5, paced=True, cores=2) == [0, 1]
+    assert allocations(5, observation="pixels") == [0, 1, 2]
+    assert allocations(14) == [0, 1, 2] * 4
+    assert allocations(5, paced=True) == [0, 1, 2, 0, 1]
+    assert allocations(5, paced=True, cores=2) == [0, 1]
 
 
 def test_a_run_takes_the_gpu_with_most_free_memory_and_waits_if_none_has_enough(monkeypatch):
     monkeypatch.setattr(gpus, "free_memory", lambda gpu: (0.5e9, 3e9, 30e9)[gpu.number])
-    assert seats(9) == [2, 1, 2, 1, 2, 2]
-    assert seats(2, agent="dqn", memory="400M") == []
+    assert allocations(9) == [2, 1, 2, 1, 2, 2]
+    assert allocations(2, agent="dqn", memory="400M") == []
 
 
 def test_the_callers_and_the_daemons_choices_both_hold():
-    assert seats(3, callers="2,GPU-00") == [2, 0, 2]
-    assert seats(2, callers="2,1", device="cuda:1") == [1, 1]
-    assert seats(2, callers="1,2", allowed="0,1") == [1, 1]
-    assert seats(2, callers="") == seats(2, callers="-1") == seats(2, device="cpu") == [None, None]
+    assert allocations(3, callers="2,GPU-00") == [2, 0, 2]
+    assert allocations(2, callers="2,1", device="cuda:1") == [1, 1]
+    assert allocations(2, callers="1,2", allowed="0,1") == [1, 1]
+    assert allocations(2, callers="") == allocations(2, callers="-1") == allocations(2, device="cpu") == [None, None]
 
 
 def test_threads_count_against_the_cores_and_a_large_run_goes_alone():
-    assert seats(3, device="cpu", cores=4, threads=2) == [None, None]
-    assert seats(3, device="cpu", cores=4, threads=9) == [None]
+    assert allocations(3, device="cpu", cores=4, threads=2) == [None, None]
+    assert allocations(3, device="cpu", cores=4, threads=9) == [None]
 
 
 def test_a_gpu_that_is_not_there_is_refused():
     with pytest.raises(SmartPongError, match="the last GPU is cuda:2"):
-        seats(1, device="cuda:3")
+        allocations(1, device="cuda:3")
     with pytest.raises(SmartPongError, match="This machine has 0, 1, 2"):
         Placement("5")
 
@@ -86,13 +86,13 @@ def test_pong_all_waits_its_turn_on_an_8_gb_card(cards, monkeypatch, nvml_reads_
     monkeypatch.setattr(gpus, "free_memory", lambda gpu: gpu.memory - used() if nvml_reads_it else None)
 
     def used():
-        return sum(seat.memory for seat in running)
+        return sum(allocation.memory for allocation in running)
 
     most = 0
     while waiting:
         admitted = list(placement.admit(list(waiting), running))
         waiting = [pair for pair in waiting if all(pair[0] is not run for run, _ in admitted)]
-        running += [seat._replace(allocated=True) for _, seat in admitted]
+        running += [allocation._replace(allocated=True) for _, allocation in admitted]
         assert 0 < used() <= 8e9 and not list(placement.admit(waiting, running))
         most = max(most, len(running))
         running.pop(0)
@@ -116,8 +116,8 @@ def test_a_preset_that_asks_for_13_cores_takes_what_there_is():
     placement = Placement()
     placement.cores = 4
     (config,) = placement.prepare(["atari-ppo"], {}, "/", None)
-    ((_, seat),) = placement.admit([(new_run(config, {}, True), False)], [])
-    assert (config.cores, seat.threads, config.within(seat.threads).game.emulator_threads) == (13, 4, 4)
+    ((_, allocation),) = placement.admit([(new_run(config, {}, True), False)], [])
+    assert (config.cores, allocation.threads, config.within(allocation.threads).game.emulator_threads) == (13, 4, 4)
 
 
 @pytest.mark.parametrize(
@@ -145,15 +145,15 @@ def test_a_gpu_that_torch_cannot_use_is_left_alone_with_advice(
     cards[:] = [cards[0] | {"capability": capability, "driver_cuda": driver_cuda}]
     placement = Placement()
     if expected is None:
-        assert seats(1) == [0] and not placement.warning(None)
+        assert allocations(1) == [0] and not placement.warning(None)
         return
-    assert seats(1) == [None] and re.search(expected, placement.warning(None))
+    assert allocations(1) == [None] and re.search(expected, placement.warning(None))
     assert placement.prepare(["pong-ppo"], {}, "/", None) == placement.prepare(["pong-ppo"], {}, "/", "")
-    for refused in (lambda: seats(1, device="cuda"), lambda: Placement("0")):
+    for refused in (lambda: allocations(1, device="cuda"), lambda: Placement("0")):
         with pytest.raises(SmartPongError, match=expected):
             refused()
 
 
 def test_an_old_gpu_beside_a_new_one_keeps_its_number(cards):
     cards[0]["capability"] = (6, 1)
-    assert seats(3) == [1, 2, 1] and seats(1, device="cuda:1") == [1] and not Placement().warning(None)
+    assert allocations(3) == [1, 2, 1] and allocations(1, device="cuda:1") == [1] and not Placement().warning(None)

@@ -20,9 +20,10 @@ from smartpong import Client, SmartPongError
 from smartpong.access.launch import launch
 from smartpong.core.home import Home
 from smartpong.protocol.client import dial
-from smartpong.protocol.requests import REQUESTS, parse
+from smartpong.protocol.parsing import parse
 from smartpong.protocol.wire import read_address
 from smartpong.service import logout
+from smartpong.service.routes import ROUTES
 from tests.helpers import command, listed, reach, tiny, until
 
 HELLO = b'{"op": "hello", "protocol": 1}\n'
@@ -72,7 +73,7 @@ def test_another_user_can_neither_connect_nor_read():
             command("smartpong-daemon", "stop", env=os.environ | {"SMARTPONG_HOME": folder})
 
 
-def test_a_stored_game_is_imported_only_when_the_user_names_it_again(home, tmp_path, monkeypatch):
+def test_someone_elses_game_is_imported_only_once_the_user_has_named_it(home, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "mine.py").write_text(OWN_GAME)
     imported = tmp_path / "imported"
@@ -81,14 +82,15 @@ def test_a_stored_game_is_imported_only_when_the_user_names_it_again(home, tmp_p
         reach(client, run, 64)
     command("smartpong-daemon", "stop")
     imported.unlink()
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "another user"))
 
     command("smartpong", "show", run)
     assert smartpong.load_policy(run)([0, 0, 0, 0]) in (0, 1)
-    assert "--on mine:Mine-v0" in command("smartpong", "eval", run, ok=False).stderr
+    assert "--trust" in command("smartpong", "eval", run, ok=False).stderr
     client = launch(home)[0]
-    assert "game.id=mine:Mine-v0" in client.wait(run)[0]["error"]
+    assert "--trust" in client.wait(run)[0]["error"]
     for attempt in (client.resume, client.fork):
-        with pytest.raises(SmartPongError, match="only when you name it"):
+        with pytest.raises(SmartPongError, match="that you have not named"):
             attempt(run)
     assert not imported.exists()
     command("smartpong", "resume", run, "game.id=mine:Mine-v0", "pace=0", "--wait")
@@ -130,11 +132,11 @@ def test_clients_that_stall_vanish_or_send_garbage_harm_nobody(client, shared_ho
     until(lambda: daemon.num_fds() < 30)
 
 
-fields = st.sampled_from(sorted({name for model in REQUESTS.values() for name in model.model_fields}))
+fields = st.sampled_from(sorted({name for kind in ROUTES for name in kind.__dataclass_fields__}))
 values = st.recursive(st.none() | st.integers() | st.floats() | st.text(max_size=5), st.lists, max_leaves=3)
 requests = st.builds(
     lambda op, rest: json.dumps({"op": op} | rest).encode(),
-    st.sampled_from(sorted(REQUESTS)),
+    st.sampled_from(sorted(kind.op for kind in ROUTES)),
     st.dictionaries(fields, values, max_size=3),
 )
 
@@ -142,11 +144,11 @@ requests = st.builds(
 @given(st.binary() | requests)
 def test_any_line_is_parsed_or_refused_with_a_message(line):
     try:
-        op, arguments = parse(line)
+        request = parse(line, ROUTES)
     except SmartPongError as error:
         assert 10 < len(str(error)) < 600
     else:
-        assert arguments.keys() == REQUESTS[op].model_fields.keys()
+        assert type(request) in ROUTES and request.op == json.loads(line)["op"]
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ from tests.helpers import same_arrays
 STATE = {"weights": np.arange(24, dtype=np.float32).reshape(2, 3, 4), "count": np.array(7), "none": np.zeros((0, 2))}
 
 
-def commit(home, steps, marks=()):
+def commit(home, steps, milestones=()):
     book = journal.Journal(home, "run", lambda progress: None)
     for step in steps:
         episode = {
@@ -28,7 +28,7 @@ def commit(home, steps, marks=()):
             "truncated": [False],
         }
         book.add_window(step, 0, episode, {"episodes": step, "loss": step / 2})
-        book.commit(Checkpoint(Progress(step=step, marks=list(marks)), STATE, {"memory": np.full(3, step)}))
+        book.commit(Checkpoint(Progress(step=step, milestones=list(milestones)), STATE, {"memory": np.full(3, step)}))
     book.close()
 
 
@@ -57,9 +57,13 @@ def test_saving_keeps_no_hold_on_the_tensors(home):
 
 
 def test_the_marks_and_the_latest_two_are_kept_and_only_those_two_hold_bulk(home):
-    commit(home, range(1, 8), marks=[2])
+    commit(home, range(1, 8), milestones=[2])
     assert list(checkpoints.paths(home, "run")) == [2, 6, 7]
-    assert [bool(checkpoints.load(home, "run", step, bulk=True).bulk) for step in (2, 6, 7)] == [False, True, True]
+    assert [bool(checkpoints.load(home, "run", step, buffers=True).buffers) for step in (2, 6, 7)] == [
+        False,
+        True,
+        True,
+    ]
 
 
 @pytest.mark.parametrize(

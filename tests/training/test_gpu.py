@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from smartpong.agents.optimizer import orthogonalise, orthogonalise_as_batch
+from smartpong.agents.parts.optimizer import orthogonalise, orthogonalise_as_batch
 from smartpong.config.timeline import Edit, Timeline
 from smartpong.tensors.devices import CPU, Cuda
 from smartpong.tensors.graphs import Graph
@@ -46,7 +46,9 @@ def life_of(table, device, dataset=None):
         for _ in range(3):
             trainer.iterate(timeline.at(trainer.step))
         report = trainer.report()
-        results.extend([report.episodes, report.metrics, *trainer.snapshot(), {"clip": repr(trainer.window.clip())}])
+        results.extend(
+            [report.episodes, report.metrics, *trainer.snapshot(), {"clip": repr(trainer.metrics.recent_frames.clip())}]
+        )
 
     trainer = start(0)
     for _ in range(2):
@@ -55,10 +57,10 @@ def life_of(table, device, dataset=None):
         evaluation = evaluate(config, trainer.snapshot()[0], game, 0, trainer.compiler)
         results.extend([evaluation.episodes, {"frames": repr(evaluation.frames)}])
     learn(trainer)
-    state, bulk = trainer.snapshot()
+    state, buffers = trainer.snapshot()
     trainer.loop.close()
     trainer = start(trainer.step)
-    trainer.load(state | bulk)
+    trainer.load(state | buffers)
     learn(trainer)
     trainer.loop.close()
     assert isinstance(trainer.advance if config.on_device else trainer.loop.update, Graph) == device.graphs
@@ -72,7 +74,7 @@ def assert_replay_equals_eager(table, gpu, dataset=None):
 
 @pytest.mark.parametrize("table", [*PAIRS, *ON_THE_CPU, COMPILED], ids=name_of)
 def test_replay_equals_eager(table, gpu, monkeypatch):
-    monkeypatch.setattr("smartpong.games.pong.MAX_FRAMES", 400)  # so that evaluations are short
+    monkeypatch.setattr("smartpong.games.pong.replica.MAX_FRAMES", 400)  # so that evaluations are short
     monkeypatch.setattr("smartpong.games.classic.MAX_STEPS", 100)
     assert_replay_equals_eager(table, gpu)
 
@@ -88,9 +90,9 @@ def test_replay_equals_eager_on_a_dataset(gpu):
 def test_a_graph_resumes_exactly_and_its_checkpoint_goes_on_on_a_cpu(table, gpu):
     whole = trainer_of(table, gpu)
     train(whole, 4)
-    state, bulk = whole.snapshot()
+    state, buffers = whole.snapshot()
     resumed, on_cpu = trainer_of(table, gpu, whole.step), trainer_of(table, CPU, whole.step)
-    assert resumed.load(state | bulk) == on_cpu.load(state | bulk) == []
+    assert resumed.load(state | buffers) == on_cpu.load(state | buffers) == []
     assert train(whole, 4).metrics == train(resumed, 4).metrics and train(on_cpu, 1).metrics
     assert all(map(same_arrays, whole.snapshot(), resumed.snapshot()))
 
@@ -105,7 +107,7 @@ def test_muon_as_one_batch_equals_muon_by_layer(shapes, gpu):
 
 @pytest.mark.parametrize("table", [*PAIRS, *ON_THE_CPU], ids=name_of)
 def test_no_operation_mixes_devices_and_a_step_on_the_cpu_waits_once(table, monkeypatch):
-    monkeypatch.setattr("smartpong.games.pong.MAX_FRAMES", 40)
+    monkeypatch.setattr("smartpong.games.pong.replica.MAX_FRAMES", 40)
     monkeypatch.setattr("smartpong.games.classic.MAX_STEPS", 10)
     with Transfers() as transfers:
         trainer = trainer_of(table | {"precision": "float32"}, transfers.device)
@@ -115,7 +117,7 @@ def test_no_operation_mixes_devices_and_a_step_on_the_cpu_waits_once(table, monk
         trainer.iterate(Timeline(config).at(0))
         # The action at each step; then the four columns of the rollout, and the views.
         assert transfers.blocking == (0 if config.on_device else config.agent.rollout + 5)
-        state, bulk = trainer.snapshot()
-        trainer.load(state | bulk)
+        state, buffers = trainer.snapshot()
+        trainer.load(state | buffers)
         assert evaluate(config, state, config.game, 0, trainer.compiler).frames is not None
         trainer.loop.close()

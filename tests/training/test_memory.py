@@ -41,7 +41,7 @@ def gpu_config(preset):
 def peak_bytes(config):
     """Of an uncompiled iteration in float32, which takes the most. Fake tensors have sizes, and cost nothing."""
     trainer = Trainer(config.model_copy(update={"precision": "float32"}), CPU)
-    held = [*trainer.agent.state().values(), *trainer.agent.bulk().values(), *trainer.noise.uniforms]
+    held = [*trainer.agent.state().values(), *trainer.agent.buffer_state().values(), *trainer.noise.uniforms]
     with FakeTensorMode(allow_non_fake_inputs=True), Peak() as peak:
         trainer.loop.iterate()
     return peak.most + sum(tensor.nbytes for tensor in held)

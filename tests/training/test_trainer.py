@@ -15,7 +15,7 @@ from smartpong.config.timeline import Timeline
 from smartpong.core.errors import SmartPongError
 from smartpong.tensors import compiler
 from smartpong.tensors.devices import CPU
-from smartpong.training.evaluation import CHUNK, Contest, evaluate
+from smartpong.training.evaluation import CHUNK, Evaluator, evaluate
 from tests.helpers import AGENTS, same_arrays, tiny, train, trainer_of
 
 GAMES = [
@@ -36,10 +36,10 @@ every_pair = pytest.mark.parametrize("table", PAIRS, ids=lambda table: f"{table[
 def assert_resumes_exactly(table, device):
     whole, first = trainer_of(table, device), trainer_of(table, device)
     train(whole, 6), train(first, 6)
-    state, bulk = first.snapshot()
+    state, buffers = first.snapshot()
     second = trainer_of(table, device, first.step)
     second.episodes = first.episodes
-    assert second.load(state | bulk) == []
+    assert second.load(state | buffers) == []
     expected, resumed = train(whole, 8), train(second, 8)
     assert same_arrays(expected.episodes, resumed.episodes) and expected.metrics == resumed.metrics
     assert all(map(same_arrays, whole.snapshot(), second.snapshot()))
@@ -72,9 +72,9 @@ def test_an_iteration_never_waits_for_the_device(table):
 @every_pair
 def test_a_chunk_of_an_evaluation_never_waits_for_the_device(table):
     trainer = trainer_of(table)
-    contest = Contest(trainer.game, trainer.agent.exploit, trainer.noise, CPU.torch_device)
+    evaluator = Evaluator(trainer.game, trainer.agent.act_greedy, trainer.noise, CPU.torch_device)
     with FakeTensorMode(allow_non_fake_inputs=True), NoHostData():
-        assert len(contest.play()) == CHUNK
+        assert len(evaluator.play()) == CHUNK
 
 
 def test_an_evaluation_counts_only_each_envs_first_episode():
@@ -107,14 +107,14 @@ def test_the_compiled_game_has_the_same_bits_and_compiled_training_resumes_exact
     assert compiled.compiler.enabled
     for action, noise in zip(torch.randint(6, (300, 40)), torch.rand(300, 1, 40), strict=True):
         torch.testing.assert_close(compiled.game.step(action, noise), plain.game.step(action, noise))
-    assert all(map(torch.equal, compiled.game.values, plain.game.values))
+    assert all(map(torch.equal, compiled.game.current, plain.game.current))
 
 
 def test_with_no_compiler_it_goes_on_uncompiled(monkeypatch):
     monkeypatch.setattr(inductor.cpp, "cxx", ("/nowhere/g++",))
     monkeypatch.setattr(compiler, "missing_tool", compiler.missing_tool.__wrapped__)
     trainer = trainer_of(tiny(compile=True))
-    assert not trainer.recipe["compiled"] and len(train(trainer, 2).episodes["reward"])
+    assert not trainer.runtime_info["compiled"] and len(train(trainer, 2).episodes["reward"])
 
 
 def test_every_finished_episode_is_reported_once_and_in_order():
@@ -122,7 +122,7 @@ def test_every_finished_episode_is_reported_once_and_in_order():
     ended = 0
     for _ in range(5):
         trainer.iterate({})
-        ended += int(trainer.latest.rollout.ended.sum())
+        ended += int(trainer.latest.rollout.done.sum())
     episodes = trainer.report().episodes
     assert episodes["episode"].tolist() == list(range(ended)) and ended > 50
     assert (np.diff(episodes["step"]) >= 0).all() and episodes["step"][-1] <= trainer.step

@@ -163,7 +163,7 @@ def test_curves_and_replays(client, drive):
 
     async def script(user):
         await user.sees("A snake-ppo x2")
-        chart, replay = user.app.view.query_one(Chart), user.app.view.query_one(Replay)
+        chart, replay = user.app.screen.query_one(Chart), user.app.screen.query_one(Replay)
         assert "band" in [trace.kind for trace in chart.plot.traces]
         await user.press("b", "s", "m")
         await user.press(*["down"] * chart.metrics.index("entropy"), "enter", "y", "a", "a")
@@ -178,14 +178,14 @@ def test_curves_and_replays(client, drive):
         await user.sees("step 27.1k")
         await user.press("comma", *["less_than_sign"] * 10, "full_stop", "full_stop", "right_curly_bracket")
         await user.sees("paused · x2 · probability", "straight")
-        assert replay.reel.position == 2
+        assert replay.clip.position == 2
         await user.press("space")
-        await user.until(lambda: replay.reel.position > 3)
+        await user.until(lambda: replay.clip.position > 3)
         await user.press("4")
         await user.sees("step 1.54k", "step 30.2k")
         await user.press("v", "up", "e")
         await user.sees("snake-ppo scores", "snake · step 30.2k")
-        assert [one.reel.run_id for one in user.app.view.query(Replay)] == runs[::-1]
+        assert [one.clip.run_id for one in user.app.screen.query(Replay)] == runs[::-1]
         await user.press("3")
         await user.sees("value_loss", "entropy", "Metrics of snake-ppo")
 
@@ -233,11 +233,11 @@ def test_a_thousand_changes_cause_a_few_repaints(client, drive, monkeypatch):
 
     async def script(user):
         await user.sees("paused")
-        runs = user.app.view.query_one(RunList)
+        runs = user.app.screen.query_one(RunList)
         monkeypatch.setattr(runs, "refresh", lambda *regions, **_: repaints.append(regions))
         for rate in range(1000):
             client.set(run, lr=rate / 1000)
-            user.app.changed()
+            user.app.state.changed()
         await user.until(lambda: user.app.state.version == client.request("ls")["version"])
 
     drive(script)
@@ -253,9 +253,9 @@ def test_the_screens_of_a_stored_home_look_as_recorded(home, drive, size, plain)
         await user.press("home")
         for key, view in enumerate(("watch", "params", "metrics", "replays", "compare", "health"), 1):
             await user.press(str(key))
-            if replays := user.app.view.query(Replay):
+            if replays := user.app.screen.query(Replay):
                 await user.until(
-                    lambda: all(one.reel and one.reel.run_id == user.app.state.selected_id for one in replays)
+                    lambda: all(one.clip and one.clip.run_id == user.app.state.selected_id for one in replays)
                 )
                 await user.press("comma", *["less_than_sign"] * 10)
             await user.matches(f"{view}-{size[0]}{'-ascii' * plain}")

@@ -11,7 +11,8 @@ from typing import Any
 from smartpong.core.errors import NoDaemon, SmartPongError
 from smartpong.core.home import Home
 from smartpong.protocol.client import Client, dial
-from smartpong.protocol.wire import Message, encode, peer_of
+from smartpong.protocol.requests import Train
+from smartpong.protocol.wire import encode, peer_of
 
 START_SECONDS = 120
 RIVAL_SECONDS = 10  # for a daemon that another command is starting, or that is binding its socket anew
@@ -25,7 +26,7 @@ def connect(home: Home) -> Client | None:
         return None
 
 
-def launch(home: Home, request: Message | None = None, **options: Any) -> tuple[Client, bool]:
+def launch(home: Home, request: Train | None = None, **options: Any) -> tuple[Client, bool]:
     """Starts a daemon, which carries out `request` before it answers. Also returns whether the one reached is it."""
     home.create()
     deadline = time.monotonic() + RIVAL_SECONDS
@@ -41,7 +42,7 @@ def launch(home: Home, request: Message | None = None, **options: Any) -> tuple[
             )
         assert daemon.stdin and daemon.stdout
         with daemon.stdin, daemon.stdout:
-            daemon.stdin.write(encode({"home": home.path, "options": options, "request": request}))
+            daemon.stdin.write(encode({"home": home.path, "options": options, "request": request and vars(request)}))
             daemon.stdin.close()
             if client := _await_answer(home, daemon):
                 ours = client.greeting["pid"] == daemon.pid
@@ -64,17 +65,6 @@ def _await_answer(home: Home, daemon: subprocess.Popen[bytes]) -> Client | None:
             return client
         time.sleep(POLL)
     raise SmartPongError(f"The daemon has not answered in {START_SECONDS} s. See {home.daemon_log}.")
-
-
-def submit(home: Home, request: Message, **flags: bool) -> tuple[Client, Message]:
-    """Queues runs, starting an idle daemon if none is up and the request is sound. Also returns its answer."""
-    client = connect(home)
-    if client is None:
-        from smartpong.service.placement import Placement
-
-        Placement().prepare(**request)
-        client = launch(home)[0]
-    return client, client.request("train", **request, **flags)
 
 
 def stop(home: Home) -> None:

@@ -1,25 +1,28 @@
 """A home on another machine, reached through the user's own ssh. No port is opened."""
 
-import json
 import subprocess
 import sys
 import tempfile
 import time
-from typing import Any, BinaryIO, cast
+from typing import BinaryIO, cast
 
-from smartpong.access.door import Door
+from smartpong.access.home_client import REQUESTS, HomeClient
 from smartpong.core.errors import NoDaemon, SmartPongError
 from smartpong.protocol.client import Conversation
-from smartpong.protocol.wire import Message, encode
+from smartpong.protocol.requests import A, Hello, Request
+from smartpong.protocol.wire import PROTOCOL, encode
 
 RETRY_SECONDS = 3
 
 
-def bridge(door: Door) -> None:
+def bridge(client: HomeClient) -> None:
     """The far end: answers the requests on stdin, with or without a daemon."""
+    from smartpong.protocol.parsing import parse
+
     for line in sys.stdin.buffer:
         try:
-            answer = {"ok": True} | door.request(**json.loads(line))
+            request = parse(line, REQUESTS)
+            answer = {"ok": True} | ({"protocol": PROTOCOL} if isinstance(request, Hello) else client.ask(request))
         except SmartPongError as error:
             answer = {"ok": False, "error": str(error)}
         sys.stdout.buffer.write(encode(answer))
@@ -29,7 +32,8 @@ def bridge(door: Door) -> None:
 class Remote:
     def __init__(self, host: str, command: str) -> None:
         """Connects at once, while ssh can still ask for a password on the terminal."""
-        self.host, self.command = host, command
+        self.host = host
+        self.command = command
         self.conversation: Conversation | None = self._connect()
         self.lost_at = 0.0
 
@@ -52,14 +56,15 @@ class Remote:
         said = said or "its shell printed something before SmartPong could answer"
         raise NoDaemon(f"No answer from SmartPong on {self.host}: {said.rstrip('.')}.{hint}")
 
-    def request(self, op: str, **arguments: Any) -> Message:
+    def ask(self, request: Request[A]) -> A:
         if self.conversation is None and time.monotonic() - self.lost_at < RETRY_SECONDS:
             raise NoDaemon(f"The link to {self.host} is lost.")
         try:
             self.conversation = self.conversation or self._connect("-o", "BatchMode=yes", "-o", "ConnectTimeout=5")
-            return self.conversation.request(op, **arguments)
+            return self.conversation.ask(request)
         except NoDaemon:
             if self.conversation:
                 self.conversation.close()
-            self.conversation, self.lost_at = None, time.monotonic()
+            self.conversation = None
+            self.lost_at = time.monotonic()
             raise NoDaemon(f"The link to {self.host} is lost.") from None

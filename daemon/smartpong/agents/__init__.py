@@ -1,1 +1,1 @@
-"""One file per algorithm, and the parts that they share."""
+"""One file per algorithm. What they share is in `parts`."""

@@ -1,52 +1,77 @@
-"""Advantage actor-critic (Mnih et al., 2016), with generalised advantage estimation (Schulman et al., 2016)."""
+"""Advantage actor-critic (Mnih et al., 2016)."""
 
-from typing import TypeVar
+from typing import NamedTuple
 
 from torch import Tensor
 
-from smartpong.agents.choice import entropy_of, pick, sample
-from smartpong.agents.minibatch import MinibatchAgent
-from smartpong.agents.neural import POLICY_SCALE, Batch
-from smartpong.agents.returns import explained_variance, mean_of, standardise
+from smartpong.agents.neural import LOGIT_SCALE, VALUE_SCALE, NeuralAgent
+from smartpong.agents.parts.actions import entropy_of, pick, sample
+from smartpong.agents.parts.network import Forward
+from smartpong.agents.parts.returns import gae
+from smartpong.agents.parts.sampling import Minibatch, flatten, make_sampler, take
+from smartpong.agents.parts.weighted import explained_variance, standardise, weighted_mean
 from smartpong.config.agents.policy import A2CConfig
-from smartpong.core.agent import Decision, Metrics
-
-C = TypeVar("C", bound=A2CConfig)
+from smartpong.core.agent import Decision, Metrics, Rollout, Setup
 
 
-class A2C(MinibatchAgent[C]):
-    def head(self, actions: int) -> list[float]:
-        return [POLICY_SCALE] * actions + [1.0]  # the actor's logits, then the critic's value
+class Batch(NamedTuple):
+    observation: Tensor
+    action: Tensor
+    old_probability: Tensor  # of the action, when it was played
+    advantage: Tensor
+    returns: Tensor
 
-    def act(self, observation: Tensor, chance: Tensor) -> Decision:
-        outputs = self.network(self.weights, observation)
+
+class A2C(NeuralAgent):
+    config: A2CConfig
+
+    def __init__(self, config: A2CConfig, setup: Setup) -> None:
+        super().__init__(config, setup)
+        self.sampler = make_sampler(config, setup)
+        self.last_uniform = setup.noise.uniform(setup.game.envs)
+        self.gradient_step = setup.compile(self._gradient_step)
+
+    def output_scales(self, actions: int) -> list[float]:
+        """One network gives the actor's logits, then the critic's value."""
+        return [LOGIT_SCALE] * actions + [VALUE_SCALE]
+
+    def act(self, observation: Tensor, uniform: Tensor) -> Decision:
+        outputs = self.network(observation)  # (actions + 1, envs)
         probabilities = outputs[:-1].softmax(0)
-        return Decision(sample(probabilities, chance), probabilities, outputs[-1])
+        return Decision(action=sample(probabilities, uniform), outputs=probabilities, value=outputs[-1])
 
-    def surprise(self, samples: Batch) -> Tensor:
-        """The advantage."""
-        return samples["returns"] - samples["value"]
+    def update(self, rollout: Rollout) -> Metrics:
+        last_value = self.act(rollout.last_observation, self.last_uniform).value
+        advantages, returns = gae(rollout, last_value, self.live["gamma"], self.live["lam"])
+        batch = flatten(Batch(rollout.observation, rollout.action, rollout.action_output(), advantages, returns))
+        for epoch in self.sampler.epochs(rollout.valid, advantages):
+            for minibatch in epoch:
+                metrics = self.gradient_step(batch, minibatch)
+        return metrics
 
-    def objective(self, log_probability: Tensor, ratio: Tensor, advantage: Tensor) -> Tensor:
-        """What the actor climbs: make actions likelier by how much better than expected they turned out."""
-        return log_probability * advantage
+    def _gradient_step(self, batch: Batch, minibatch: Minibatch) -> Metrics:
+        batch, weight = take(batch, minibatch)
+        gradient, metrics = self.network.gradient(self.loss, batch, weight)
+        return metrics | {"grad_norm": self.optimizer.step(gradient)}
 
-    def loss(self, weights: Tensor, batch: Batch) -> tuple[Tensor, Metrics]:
-        share = batch["share"]
-        outputs = self.network(weights, batch["observation"])
-        log_probabilities, value = outputs[:-1].log_softmax(0), outputs[-1]
-        log_probability = pick(log_probabilities, batch["action"])
-        log_ratio = log_probability - batch["output"].clamp(min=1e-20).log()
-        ratio = log_ratio.exp()
+    def loss(self, network: Forward, batch: Batch, weight: Tensor) -> tuple[Tensor, Metrics]:
+        outputs = network(batch.observation)
+        log_probabilities = outputs[:-1].log_softmax(0)
+        value = outputs[-1]
+        log_probability = pick(log_probabilities, batch.action)
+        log_ratio = log_probability - batch.old_probability.clamp(min=1e-20).log()
 
-        policy_loss = -mean_of(self.objective(log_probability, ratio, standardise(self.surprise(batch), share)), share)
-        value_loss = mean_of((value - batch["returns"]).square(), share)
-        entropy = mean_of(entropy_of(log_probabilities), share)
+        # The policy gradient: make actions likelier by how much better than expected they turned out.
+        advantage = standardise(batch.advantage, weight)
+        policy_loss = -weighted_mean(log_probability * advantage, weight)
+
+        value_loss = weighted_mean((value - batch.returns).square(), weight)
+        entropy = weighted_mean(entropy_of(log_probabilities), weight)
         loss = policy_loss + self.live["value_weight"] * value_loss - self.live["entropy"] * entropy
         return loss, {
             "policy_loss": policy_loss,
             "value_loss": value_loss,
             "entropy": entropy,
-            "kl": mean_of(ratio - 1 - log_ratio, share),
-            "explained_variance": explained_variance(value, batch["returns"], share),
+            "kl": weighted_mean(log_ratio.exp() - 1 - log_ratio, weight),
+            "explained_variance": explained_variance(value, batch.returns, weight),
         }

@@ -1,71 +1,86 @@
 """Deep Q-learning (Mnih et al., 2015), with double Q-learning, a dueling head and n-step returns as options."""
 
-import torch
 from torch import Tensor
 from torch.nn import functional
 
-from smartpong.agents.choice import explore, greedy, pick, sample
-from smartpong.agents.neural import Batch, NeuralAgent
-from smartpong.agents.replay import ReplayMemory
-from smartpong.agents.returns import mean_of, shares
+from smartpong.agents.neural import Q_SCALE, NeuralAgent
+from smartpong.agents.parts.actions import explore, greedy, pick, sample
+from smartpong.agents.parts.network import Forward
+from smartpong.agents.parts.replay import ReplayMemory, Transitions
+from smartpong.agents.parts.weighted import normalise_weights, weighted_mean
 from smartpong.config.agents.value import DQNConfig
 from smartpong.core.agent import Decision, Metrics, Rollout, Setup
 
 
-class DQN(NeuralAgent[DQNConfig]):
+class DQN(NeuralAgent):
+    config: DQNConfig
+
     def __init__(self, config: DQNConfig, setup: Setup) -> None:
         super().__init__(config, setup)
-        self.target = self.weights.clone()
+        self.target_network = self.network.clone()
+        if setup.acts_only:
+            return
         self.memory = ReplayMemory(config.memory_rows(setup.game), setup.observation, config.n_step, setup.game.stack)
         self.warmup_rows = max(config.warmup // setup.game.envs, config.n_step)
-        self.chances = setup.noise.uniform(config.updates, 2, config.batch)
-        self.descend = setup.compile(self._descend)
+        self.uniforms = setup.noise.uniform(config.updates, 2, config.batch)  # they pick each batch's rows and envs
+        self.gradient_step = setup.compile(self._gradient_step)
 
-    def head(self, actions: int) -> list[float]:
-        return [0.1] * (actions + self.config.dueling)
+    def output_scales(self, actions: int) -> list[float]:
+        return [Q_SCALE] * (actions + 1 if self.config.dueling else actions)
 
-    def q(self, weights: Tensor, observation: Tensor) -> Tensor:
+    def q(self, network: Forward, observation: Tensor) -> Tensor:
         """(actions, batch)"""
-        outputs = self.network(weights, observation)
+        outputs = network(observation)
         if not self.config.dueling:
             return outputs
-        advantage, value = outputs[:-1], outputs[-1]
+        advantage = outputs[:-1]
+        value = outputs[-1]
         return value + advantage - advantage.mean(0)
 
-    def act(self, observation: Tensor, chance: Tensor) -> Decision:
-        q = self.q(self.weights, observation)
-        return Decision(sample(explore(q, self.config.exploration, self.live), chance), q, q.amax(0))
+    def act(self, observation: Tensor, uniform: Tensor) -> Decision:
+        q = self.q(self.network, observation)
+        action = sample(explore(q, self.config.exploration, self.live), uniform)
+        return Decision(action=action, outputs=q, value=q.amax(0))
 
     def update(self, rollout: Rollout) -> Metrics:
         self.memory.add(rollout)
-        return [self.descend(chance) for chance in self.chances][-1]
+        for uniform in self.uniforms:
+            metrics = self.gradient_step(uniform)
+        return metrics
 
-    def targets(self, batch: Batch) -> Tensor:
-        following = self.q(self.target, batch["following"])
-        chooser = self.q(self.weights, batch["following"]) if self.config.double else following
-        return batch["reward"] + batch["discount"] * (greedy(chooser) * following).sum(0)
+    def _gradient_step(self, uniform: Tensor) -> Metrics:
+        batch = self.memory.sample(uniform, self.live["gamma"])
+        gradient, metrics = self.network.gradient(self.loss, batch, self.td_target(batch))
+        grad_norm = self.optimizer.step(gradient, when=self.memory.written > self.warmup_rows)
+        self.target_network.copy_from(self.network, when=self.optimizer.count % self.config.target_every == 0)
+        return metrics | {"grad_norm": grad_norm}
 
-    def loss(self, weights: Tensor, batch: Batch) -> tuple[Tensor, Metrics]:
-        every_q = self.q(weights, batch["observation"])
-        q = pick(every_q, batch["action"])
+    def td_target(self, batch: Transitions) -> Tensor:
+        """r + gamma * Q_target(s', a'), where a' is best by the target network or, with `double`, by the online one."""
+        next_q = self.q(self.target_network, batch.next_observation)
+        if self.config.double:
+            next_policy = greedy(self.q(self.network, batch.next_observation))
+        else:
+            next_policy = greedy(next_q)
+        return batch.reward + batch.discount * (next_policy * next_q).sum(0)
+
+    def loss(self, network: Forward, batch: Transitions, td_target: Tensor) -> tuple[Tensor, Metrics]:
+        weight = normalise_weights(batch.valid)
+        every_q = self.q(network, batch.observation)
+        q = pick(every_q, batch.action)
         distance = functional.huber_loss if self.config.loss == "huber" else functional.mse_loss
-        loss = mean_of(distance(q, batch["target"], reduction="none"), batch["share"])
+        td_loss = weighted_mean(distance(q, td_target, reduction="none"), weight)
         # Conservative Q-learning (Kumar et al., 2020): no action should look better than those that were taken.
-        optimism = mean_of(every_q.logsumexp(0) - q, batch["share"])
-        return loss + self.live["conservative"] * optimism, {"value_loss": loss, "mean_q": mean_of(q, batch["share"])}
+        cql_loss = weighted_mean(every_q.logsumexp(0) - q, weight)
+        loss = td_loss + self.live["conservative"] * cql_loss
+        return loss, {"value_loss": td_loss, "mean_q": weighted_mean(q, weight)}
 
-    def _descend(self, chance: Tensor) -> Metrics:
-        batch = self.memory.sample(chance, self.live["gamma"])
-        gradient, metrics = self.gradient(batch | {"target": self.targets(batch), "share": shares(batch["valid"])})
-        norm = self.optimizer.step(gradient, due=self.memory.written > self.warmup_rows)
-        self.target.copy_(torch.where(self.optimizer.count % self.config.target_every == 0, self.weights, self.target))
-        return metrics | {"grad_norm": norm}
-
-    def cut(self) -> None:
-        self.memory.cut()
+    def on_env_reset(self) -> None:
+        self.memory.truncate()
 
     def state(self) -> dict[str, Tensor]:
-        return super().state() | {"target": self.target}
+        target_buffers = {f"target.{name}": tensor for name, tensor in self.target_network.buffers.items()}
+        return super().state() | {"target": self.target_network.weights} | target_buffers
 
-    def bulk(self) -> dict[str, Tensor]:
+    def buffer_state(self) -> dict[str, Tensor]:
         return self.memory.state()

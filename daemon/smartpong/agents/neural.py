@@ -1,49 +1,46 @@
-"""What the neural learners share: a network, an optimiser, and gradient steps on a loss."""
+"""The base of the learners that have a network."""
 
 from abc import abstractmethod
-from typing import Generic, TypeVar
 
-import torch
 from torch import Tensor
 
-from smartpong.agents.network import Network
-from smartpong.agents.optimizer import Optimizer
+from smartpong.agents.parts.layered_network import LayeredNetwork
+from smartpong.agents.parts.module_network import ModuleNetwork
+from smartpong.agents.parts.network import Network
+from smartpong.agents.parts.optimizer import Optimizer
 from smartpong.config.agents.neural import NeuralConfig
 from smartpong.core.agent import Agent, Metrics, Rollout, Setup
+from smartpong.core.user_code import is_reference
 
-C = TypeVar("C", bound=NeuralConfig)
-Batch = dict[str, Tensor]  # each (samples, ...)
+# Scales of an output's first weights.
+LOGIT_SCALE = 0.01  # a new policy is close to uniform
+Q_SCALE = 0.1
+VALUE_SCALE = 1.0
 
-POLICY_SCALE = 0.01  # a new policy is close to uniform
-DIAGNOSED_STEPS, DIAGNOSED_PICTURES = 1024, 128
 
+class NeuralAgent(Agent):
+    """Builds `network` and `optimizer` from the config, checkpoints them, and compiles `act`."""
 
-class NeuralAgent(Agent, Generic[C]):
-    def __init__(self, config: C, setup: Setup) -> None:
-        self.config, self.live = config, setup.live
-        self.network = Network(config, setup, self.head(len(setup.game.action_names)))
-        self.weights = self.network.weights
-        self.diagnosed = DIAGNOSED_STEPS if len(setup.game.shape) == 1 else DIAGNOSED_PICTURES
+    config: NeuralConfig
+
+    def __init__(self, config: NeuralConfig, setup: Setup) -> None:
+        self.config = config
+        self.live = setup.live
+        scales = self.output_scales(len(setup.game.action_names))
+        self.network: Network
+        if is_reference(config.network):
+            self.network = ModuleNetwork(config, setup, len(scales))
+        else:
+            self.network = LayeredNetwork(config, setup, scales)
         self.optimizer = Optimizer(config.optimizer, self.network, setup.live, setup.device)
         self.act = setup.compile(self.act)  # type: ignore[method-assign]
 
     @abstractmethod
-    def head(self, actions: int) -> list[float]:
-        """For each output of the network, the scale of its first weights."""
-
-    @abstractmethod
-    def loss(self, weights: Tensor, batch: Batch) -> tuple[Tensor, Metrics]: ...
-
-    def gradient(self, batch: Batch) -> tuple[Tensor, Metrics]:
-        # torch.func keeps the forward pass, the backward pass and the optimiser in one compiled function.
-        return torch.func.grad(self.loss, has_aux=True)(self.weights, batch)
+    def output_scales(self, actions: int) -> list[float]:
+        """An entry for each output of the network: the scale of its first weights."""
 
     def diagnose(self, rollout: Rollout) -> Metrics:
-        if self.config.activation == "tanh" or not self.network.depth:
-            return {}
-        observations = rollout.observation.flatten(0, 1)
-        return {"dead_relus": self.network.dead_share(observations[:: max(1, len(observations) // self.diagnosed)])}
+        return self.network.diagnose(rollout.observation.flatten(0, 1))
 
     def state(self) -> dict[str, Tensor]:
-        named = {f"network.{name}": tensor for name, tensor in self.network.named(self.weights).items()}
-        return named | self.optimizer.state()
+        return self.network.state("network") | self.optimizer.state()

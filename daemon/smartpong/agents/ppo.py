@@ -1,17 +1,81 @@
-"""Proximal policy optimisation (Schulman et al., 2017): the actor-critic of a2c.py with a clipped objective."""
+"""Proximal policy optimisation (Schulman et al., 2017)."""
+
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from smartpong.agents.a2c import A2C
+from smartpong.agents.neural import LOGIT_SCALE, VALUE_SCALE, NeuralAgent
+from smartpong.agents.parts.actions import entropy_of, pick, sample
+from smartpong.agents.parts.network import Forward
+from smartpong.agents.parts.returns import gae
+from smartpong.agents.parts.sampling import Minibatch, flatten, make_sampler, take
+from smartpong.agents.parts.weighted import explained_variance, standardise, weighted_mean
 from smartpong.config.agents.policy import PPOConfig
+from smartpong.core.agent import Decision, Metrics, Rollout, Setup
 
 
-class PPO(A2C[PPOConfig]):
-    def objective(self, log_probability: Tensor, ratio: Tensor, advantage: Tensor) -> Tensor:
-        """Moving an action's probability more than `clip` from what it was in play earns nothing further.
+class Batch(NamedTuple):
+    observation: Tensor
+    action: Tensor
+    old_probability: Tensor  # of the action, when it was played
+    advantage: Tensor
+    returns: Tensor
 
-        That makes it safe to take many gradient steps on one rollout.
-        """
+
+class PPO(NeuralAgent):
+    config: PPOConfig
+
+    def __init__(self, config: PPOConfig, setup: Setup) -> None:
+        super().__init__(config, setup)
+        self.sampler = make_sampler(config, setup)
+        self.last_uniform = setup.noise.uniform(setup.game.envs)
+        self.gradient_step = setup.compile(self._gradient_step)
+
+    def output_scales(self, actions: int) -> list[float]:
+        """One network gives the actor's logits, then the critic's value."""
+        return [LOGIT_SCALE] * actions + [VALUE_SCALE]
+
+    def act(self, observation: Tensor, uniform: Tensor) -> Decision:
+        outputs = self.network(observation)  # (actions + 1, envs)
+        probabilities = outputs[:-1].softmax(0)
+        return Decision(action=sample(probabilities, uniform), outputs=probabilities, value=outputs[-1])
+
+    def update(self, rollout: Rollout) -> Metrics:
+        last_value = self.act(rollout.last_observation, self.last_uniform).value
+        advantages, returns = gae(rollout, last_value, self.live["gamma"], self.live["lam"])
+        batch = flatten(Batch(rollout.observation, rollout.action, rollout.action_output(), advantages, returns))
+        for epoch in self.sampler.epochs(rollout.valid, advantages):
+            for minibatch in epoch:
+                metrics = self.gradient_step(batch, minibatch)
+        return metrics
+
+    def _gradient_step(self, batch: Batch, minibatch: Minibatch) -> Metrics:
+        batch, weight = take(batch, minibatch)
+        gradient, metrics = self.network.gradient(self.loss, batch, weight)
+        return metrics | {"grad_norm": self.optimizer.step(gradient)}
+
+    def loss(self, network: Forward, batch: Batch, weight: Tensor) -> tuple[Tensor, Metrics]:
+        outputs = network(batch.observation)
+        log_probabilities = outputs[:-1].log_softmax(0)
+        value = outputs[-1]
+        log_ratio = pick(log_probabilities, batch.action) - batch.old_probability.clamp(min=1e-20).log()
+        ratio = log_ratio.exp()
+
+        # The clipped objective: moving an action's probability more than `clip` from what it was in play earns
+        # nothing further. That makes it safe to take many gradient steps on one rollout.
+        advantage = standardise(batch.advantage, weight)
         clip = self.live["clip"]
-        return torch.minimum(ratio * advantage, ratio.clamp(1 - clip, 1 + clip) * advantage)
+        objective = torch.minimum(ratio * advantage, ratio.clamp(1 - clip, 1 + clip) * advantage)
+        policy_loss = -weighted_mean(objective, weight)
+
+        value_loss = weighted_mean((value - batch.returns).square(), weight)
+        entropy = weighted_mean(entropy_of(log_probabilities), weight)
+        loss = policy_loss + self.live["value_weight"] * value_loss - self.live["entropy"] * entropy
+        return loss, {
+            "policy_loss": policy_loss,
+            "value_loss": value_loss,
+            "entropy": entropy,
+            "kl": weighted_mean(ratio - 1 - log_ratio, weight),
+            "explained_variance": explained_variance(value, batch.returns, weight),
+        }

@@ -8,15 +8,17 @@ from smartpong.core.agent import Agent, Decision, Metrics, Rollout, Setup
 
 
 class Random(Agent):
+    config: RandomConfig
+
     def __init__(self, config: RandomConfig, setup: Setup) -> None:
         self.actions = len(setup.game.action_names)
 
-    def act(self, observation: Tensor, chance: Tensor) -> Decision:
-        probabilities = chance.new_full((self.actions, len(chance)), 1 / self.actions)
-        return Decision((chance * self.actions).long(), probabilities, torch.zeros_like(chance))
+    def act(self, observation: Tensor, uniform: Tensor) -> Decision:
+        probabilities = uniform.new_full((self.actions, len(uniform)), 1 / self.actions)
+        return Decision((uniform * self.actions).long(), probabilities, torch.zeros_like(uniform))
 
-    def exploit(self, observation: Tensor, chance: Tensor) -> Decision:
-        return self.act(observation, chance)
+    def act_greedy(self, observation: Tensor, uniform: Tensor) -> Decision:
+        return self.act(observation, uniform)
 
     def update(self, rollout: Rollout) -> Metrics:
         return {}

@@ -11,7 +11,9 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from smartpong.analysis.comparison import HEADER, Comparison
+from smartpong.core import stats
 from smartpong.core.numbers import compact
+from smartpong.protocol.requests import GetHistory
 from smartpong.store.archive import Archive
 
 PLOTTED = 20
@@ -28,12 +30,12 @@ def _draw(archive: Archive, comparison: Comparison, figure: matplotlib.figure.Fi
     entries = comparison.entries[:PLOTTED]
     for place, entry in enumerate(entries):
         colour = matplotlib.colormaps["tab20"]((2 * place + place // 10) % 20)
-        histories = (archive.history(run.run_id, ["estimate"], POINTS)["series"] for run in entry.runs)
+        histories = (archive.history(GetHistory(run.run_id, ["estimate"], POINTS))["series"] for run in entry.runs)
         if series := [history["estimate"] for history in histories if history]:
             x = np.linspace(max(xs[0] for xs, _ in series), min(xs[-1] for xs, _ in series), POINTS)
-            values = np.array([np.interp(x, xs, ys) for xs, ys in series])
-            curves.plot(x, values.mean(0), color=colour)
-            curves.fill_between(x, values.min(0), values.max(0), color=colour, alpha=0.15, linewidth=0)
+            band = stats.band(x, series)
+            curves.plot(x, band.mean, color=colour)
+            curves.fill_between(x, band.low, band.high, color=colour, alpha=0.15, linewidth=0)
         finals.plot(entry.scores, [place] * len(entry.runs), "o", color=colour)
     if comparison.baseline is not None:
         curves.axhline(comparison.baseline, color="grey", linestyle=":")

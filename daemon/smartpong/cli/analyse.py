@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from smartpong.cli import completion
-from smartpong.cli.common import Best, Run, Step, new_app, print_table, say
+from smartpong.cli.common import Best, RunArgument, StepOption, Trust, new_app, print_table, say
 from smartpong.core.errors import SmartPongError, needs_extra
 from smartpong.core.home import Home
 from smartpong.core.status import Status
@@ -59,23 +59,27 @@ def report(
 
 @app.command()
 def export(
-    run: Run,
+    run: RunArgument,
     destination: Annotated[
         str,
         typer.Argument(
             metavar="OUT", help="A replay as .gif, curves as .csv, a policy as .pt2, or a folder for TensorBoard."
         ),
     ],
-    step: Step = None,
+    step: StepOption = None,
     best: Best = False,
+    trust: Trust = False,
 ) -> None:
     """Write a run's replay, curves or policy for other tools."""
+    from smartpong.access.trained import explaining_user_errors, load_trained
     from smartpong.analysis import exports
     from smartpong.store import checkpoints
     from smartpong.store.archive import Archive
 
-    archive, out = Archive(Home()), Path(destination)
-    found, kind = archive.find(run), "" if out.is_dir() or destination.endswith("/") else out.suffix.lower()
+    archive = Archive(Home())
+    found = archive.find(run)
+    out = Path(destination)
+    kind = "" if out.is_dir() or destination.endswith("/") else out.suffix.lower()
     if kind and not out.parent.is_dir():
         raise SmartPongError(f"There is no folder {out.parent}.")
     if not found.step:
@@ -88,10 +92,13 @@ def export(
         if kind == ".gif":
             exports.write_gif(archive, found, out, checkpoints.choose(archive.home, found.run_id, step, best=best))
         elif kind == ".pt2":
-            state = checkpoints.fetch(archive.home, found.run_id, step, best=best).state
-            from smartpong.training import portable
+            config, checkpoint = load_trained(archive, found, step, best, trust=trust, needs_game=False)
+            from smartpong.inference.export import export as export_policy
 
-            say(f"It takes one observation of {portable.export(found.settings, state, out)}.")
+            with explaining_user_errors():
+                say(f"It takes one observation of {export_policy(config, checkpoint.state, out)}.")
+        elif kind == ".csv":
+            exports.write_csv(archive, found, out)
         else:
-            (exports.write_csv if kind else exports.write_events)(archive, found, out)
+            exports.write_events(archive, found, out)
     print(out)

@@ -2,6 +2,7 @@
 
 import shutil
 import textwrap
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -34,7 +35,9 @@ def presets(
 
 @app.command()
 def params(
-    name: Annotated[str | None, typer.Argument(metavar="[ID]", help="A game, an agent, or `run`.")] = None,
+    name: Annotated[
+        str | None, typer.Argument(metavar="[ID]", help="A game, an agent, your own module:Class, or `run`.")
+    ] = None,
     markdown: Annotated[bool, typer.Option("--markdown", help="Print the whole reference page.")] = False,
 ) -> None:
     """Explain parameters: range, typical range, default, and whether they are live."""
@@ -43,12 +46,16 @@ def params(
     if markdown:
         print(reference.markdown(), end="")
         return
-    chapter = reference.chapter(name or "run")
+    chapter = reference.chapter(name or "run", Path.cwd())
     width = min(120, shutil.get_terminal_size().columns)
     print(f"{chapter.title}: {chapter.summary}\n")
     for one in chapter.parameters:
-        facts = (one.range and f"in {one.range}", one.typical and f"typically {one.typical}", one.live and "live")
-        notes = "; ".join(fact for fact in facts if isinstance(fact, str) and fact)
+        facts = (
+            one.range and f"in {one.range}",
+            one.typical and f"typically {one.typical}",
+            "live" if one.live else "",
+        )
+        notes = "; ".join(filter(None, facts))
         print(f"{one.key} = {one.default or '...'}" + (f"   ({notes})" if notes else ""))
         print(textwrap.fill(one.help, width, initial_indent="    ", subsequent_indent="    "))
     if name is None:

@@ -11,13 +11,13 @@ from typing import Annotated, Any
 
 import typer
 
-from smartpong.access.door import Door
+from smartpong.access.home_client import HomeClient
 from smartpong.cli import completion
 from smartpong.core.errors import SmartPongError
 from smartpong.core.home import Home
 from smartpong.core.numbers import parse_count
 from smartpong.core.text import plain
-from smartpong.protocol.wire import Message
+from smartpong.protocol.requests import A, Request
 
 
 def count(text: str) -> int:
@@ -27,18 +27,24 @@ def count(text: str) -> int:
         raise typer.BadParameter(str(error)) from None
 
 
-Run = Annotated[
+RunArgument = Annotated[
     str, typer.Argument(metavar="RUN", help="An id, the start of one, or a name.", autocompletion=completion.runs)
 ]
-Runs = Annotated[
-    list[str], typer.Argument(metavar="RUN...", help="Ids, starts of ids, or names.", autocompletion=completion.runs)
+RunsArgument = Annotated[
+    list[str],
+    typer.Argument(
+        metavar="RUN...", help="Ids, starts of ids, names, groups or sweeps.", autocompletion=completion.runs
+    ),
 ]
 Assignments = Annotated[
     list[str] | None, typer.Argument(metavar="[KEY=VALUE...]", help="Such as lr=1e-3, lr=1e-2..0 or game.envs=512.")
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-Step = Annotated[int | None, typer.Option(parser=count, metavar="N", help="Take the checkpoint at this step.")]
+StepOption = Annotated[int | None, typer.Option(parser=count, metavar="N", help="Take the checkpoint at this step.")]
 Best = Annotated[bool, typer.Option("--best", help="Take the checkpoint with the best score.")]
+Trust = Annotated[
+    bool, typer.Option("--trust", help="Import the run's own Python files, though you have never named them.")
+]
 Wait = Annotated[bool, typer.Option("--wait", help="Show progress until it ends, and fail if it does.")]
 
 
@@ -64,8 +70,8 @@ def run_app(app: typer.Typer) -> None:
         sys.exit(1)
 
 
-def ask(op: str, **arguments: Any) -> Message:
-    return Door(Home()).request(op, **arguments)
+def ask(request: Request[A]) -> A:
+    return HomeClient(Home()).ask(request)
 
 
 def say(text: str) -> None:
@@ -73,8 +79,8 @@ def say(text: str) -> None:
     print(plain(text), file=sys.stderr)
 
 
-def say_warning(answer: Message) -> None:
-    if warning := answer.get("warning"):
+def say_warning(warning: str) -> None:
+    if warning:
         say(f"warning: {warning}")
 
 

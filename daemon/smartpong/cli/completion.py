@@ -5,9 +5,10 @@ from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 
-from smartpong.access.door import Door
+from smartpong.access.home_client import HomeClient
 from smartpong.core.errors import SmartPongError
 from smartpong.core.home import Home
+from smartpong.protocol.requests import ListRuns
 
 
 def _offer(words: Iterable[str], incomplete: str) -> list[str]:
@@ -29,8 +30,8 @@ def configs(incomplete: str) -> list[str]:
 def runs(incomplete: str) -> list[str]:
     """Ids, and the names that only one run has."""
     try:
-        rows = Door(Home()).request("ls")["runs"]
+        rows = HomeClient(Home()).ask(ListRuns())["runs"]
     except (SmartPongError, OSError):
         return []
-    counts = Counter(row[key] for key in ("name", "run_id") for row in rows)
+    counts = Counter([row["name"] for row in rows] + [row["run_id"] for row in rows])
     return _offer((word for word, count in counts.items() if count == 1), incomplete)

@@ -1,27 +1,29 @@
 """The `smartpong-daemon` command."""
 
+import os
 import time
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from smartpong.access import launch
-from smartpong.access.door import Door
+from smartpong.access.home_client import HomeClient
 from smartpong.cli import completion
 from smartpong.cli.common import ask, command_line, new_app, run_app, say, say_warning
 from smartpong.cli.dashboard import open_dashboard
 from smartpong.core.errors import NoDaemon, SmartPongError
 from smartpong.core.home import Home
 from smartpong.core.text import plain
-from smartpong.protocol.client import Client, train_request
-from smartpong.protocol.wire import Message
+from smartpong.protocol.client import Client
+from smartpong.protocol.requests import GetStatus, ShowRun, Train
 
 FIRST_CONFIG = "pong-all"
 
 app = new_app(no_args_is_help=True, help="Trains SmartPong's runs in the background.")
 
 
-def _first_request(home: Home, configs: list[str], idle: bool, gpus: str | None, local: bool) -> Message | None:
+def _first_request(home: Home, configs: list[str], idle: bool, gpus: str | None, local: bool) -> Train | None:
     """Checks everything before anything is started."""
     from smartpong.service.placement import Placement
 
@@ -30,10 +32,11 @@ def _first_request(home: Home, configs: list[str], idle: bool, gpus: str | None,
     placement = Placement(gpus)
     if not configs and (idle or any((home.path / "runs").glob("*"))):
         return None
-    request = train_request(configs or [FIRST_CONFIG], {})
+    callers_gpus = os.environ.get("CUDA_VISIBLE_DEVICES")
+    request = Train([*configs] or [FIRST_CONFIG], folder=str(Path.cwd()), gpus=callers_gpus, once=True)
     if local:  # only a daemon knows what its cluster has
-        placement.prepare(**request)
-    return request | {"once": True}
+        placement.prepare(request.configs, {}, request.folder, request.gpus)
+    return request
 
 
 @app.command()
@@ -61,16 +64,15 @@ def start(
         raise typer.BadParameter("Give --foreground or --attach, not both.")
     home, options = Home(), daemon.Options(gpus, max_runs, until_done, ray)
     request = _first_request(home, configs or [], idle, gpus, local=ray is None)
-    first_request = request and {"op": "train"} | request
     if foreground:
-        if not daemon.serve(home, options, first_request, echo=True) and until_done:
+        if not daemon.serve(home, options, request, echo=True) and until_done:
             raise SmartPongError("A run did not finish. `smartpong ls` shows which, and `smartpong show RUN` why.")
         return
 
     client, started = launch.connect(home), False
     try:
         if client is None:
-            client, started = launch.launch(home, first_request, **vars(options))
+            client, started = launch.launch(home, request, **vars(options))
     except NoDaemon as done:
         say(str(done))
         return
@@ -78,7 +80,7 @@ def start(
         if not started and options != daemon.Options():
             raise SmartPongError("A daemon is already running, with its own options. `smartpong-daemon stop` it first.")
         if not started and request:
-            client.request("train", **request)
+            client.ask(request)
         _describe(client, "has started" if started else "is already running")
     if started and (warning := logout.warning()):
         say(warning)
@@ -89,10 +91,10 @@ def start(
 
 
 def _describe(client: Client, news: str) -> None:
-    state = client.request("status")
+    state = client.ask(GetStatus())
     runs = ", ".join(f"{count} {status}" for status, count in state["runs"].items()) or "no runs"
     print(plain(f"The daemon {news}: pid {client.greeting['pid']}, {runs}, home {state['home']}"), flush=True)
-    say_warning(state)
+    say_warning(state["warning"])
 
 
 @app.command()
@@ -122,7 +124,7 @@ def logs(
 ) -> None:
     """Print the daemon's log."""
     home = Home()
-    path = home.run_log(ask("show", run=run)["run_id"]) if run else home.daemon_log
+    path = home.run_log(ask(ShowRun(run))["run_id"]) if run else home.daemon_log
     if not path.exists():
         raise SmartPongError("There is no log yet: nothing has been started.")
     with path.open(errors="replace") as file:
@@ -136,7 +138,7 @@ def bridge() -> None:
     """Speak the protocol on stdin and stdout, for `smartpong --host`."""
     from smartpong.access import remote
 
-    remote.bridge(Door(Home()))
+    remote.bridge(HomeClient(Home()))
 
 
 def main() -> None:

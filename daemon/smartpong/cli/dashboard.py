@@ -2,7 +2,7 @@
 
 import sys
 
-from smartpong.access.door import Door, Source
+from smartpong.access.home_client import HomeClient, Source
 from smartpong.core.errors import SmartPongError
 from smartpong.core.home import Home
 
@@ -15,6 +15,6 @@ def open_dashboard(
     from smartpong.access.remote import Remote
     from smartpong_tui.app import Dashboard
 
-    source: Source = Remote(host, remote_command) if host else Door(Home())
+    source: Source = Remote(host, remote_command) if host else HomeClient(Home())
     ascii_only = ascii_only or not sys.stdout.encoding.lower().startswith("utf")
     Dashboard(source, place=host or str(Home().path), read_only=read_only, ascii_only=ascii_only).run()

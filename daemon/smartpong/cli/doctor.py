@@ -102,7 +102,7 @@ def _disk(home: Home) -> Iterator[Finding]:
         )
         return
     free = shutil.disk_usage(nearest).free
-    advice = " Make room with `smartpong rm`, or set SMARTPONG_HOME." * (free < LOW_DISK)
+    advice = " Make room with `smartpong rm`, or set SMARTPONG_HOME." if free < LOW_DISK else ""
     yield "note" if advice else "ok", "disk", f"{free / 1e9:.1f} GB are free for {home.path}.{advice}"
 
 

@@ -6,15 +6,27 @@ from typing import Annotated
 
 import typer
 
-from smartpong.access.launch import connect, launch
 from smartpong.cli import completion
-from smartpong.cli.common import Assignments, Best, Run, Step, Wait, count, new_app, say, say_warning
+from smartpong.cli.common import (
+    Assignments,
+    Best,
+    RunArgument,
+    StepOption,
+    Trust,
+    Wait,
+    ask,
+    count,
+    new_app,
+    say,
+    say_warning,
+)
 from smartpong.cli.progress import bars
 from smartpong.cli.runs import print_leaderboard
 from smartpong.core.errors import SmartPongError
 from smartpong.core.home import Home
 from smartpong.core.text import split_assignments
-from smartpong.protocol.client import train_request
+from smartpong.protocol.client import Client
+from smartpong.protocol.requests import GetSweep, StartSweep
 
 POLL = 0.2
 
@@ -33,20 +45,16 @@ def sweep(
     wait: Wait = False,
 ) -> None:
     """Try a grid or a search of parameters in the daemon, and print the group's id."""
-    request = train_request([file], split_assignments(assignments or []))
-    if not (client := connect(Home())):
-        from smartpong.config import sweeps
-
-        sweeps.read(file, request["overrides"], Path.cwd())
-        client = launch(Home())[0]
-    state = client.request("sweep", file=request.pop("configs")[0], **request)
-    print(group := state["group"], flush=True)
-    say_warning(state)
+    state = ask(StartSweep(file, split_assignments(assignments or [])))
+    group = state["group"]
+    print(group, flush=True)
+    say_warning(state.get("warning", ""))
     if not wait:
         return
+    client = Client()
     with bars() as display:
         task = display.add_task(state["name"], total=state["trials"], note="")
-        while not (state := client.request("sweep_status", group=group))["done"]:
+        while not (state := client.ask(GetSweep(group)))["done"]:
             if state["held"]:
                 raise SmartPongError(
                     f"The sweep is held. `smartpong resume {group}` goes on; see also the daemon's log."
@@ -60,31 +68,31 @@ def sweep(
 
 @app.command()
 def record(
-    run: Run,
+    run: RunArgument,
     out: Annotated[Path, typer.Option(metavar="FILE", help="The Parquet file to write.")] = Path("dataset.parquet"),
     steps: Annotated[int, typer.Option(parser=count, metavar="N", help="Steps to record, at least.")] = 1_000_000,
     epsilon: Annotated[float, typer.Option(min=0, max=1, help="The chance of a random action.")] = 0.1,
     seed: Annotated[int, typer.Option(min=0, help="The same seed records the same play.")] = 0,
-    step: Step = None,
+    step: StepOption = None,
     best: Best = False,
+    trust: Trust = False,
 ) -> None:
     """Write a run's play as transitions, for `dataset = FILE` to learn from."""
-    from smartpong.config.registry import runs_user_code
-    from smartpong.config.run import judged_game
-    from smartpong.store import checkpoints, datasets
+    from smartpong.access.trained import explaining_user_errors, load_trained
+    from smartpong.store import datasets
     from smartpong.store.archive import Archive
 
-    found = Archive(Home()).find(run)
-    game = judged_game(found.settings, None if runs_user_code(found.game) else found.game, Path.cwd())
-    datasets.check_size(game, steps, out)
-    state = checkpoints.fetch(Home(), found.run_id, step, best=best).state
-    from smartpong.training.recording import record_play
+    archive = Archive(Home())
+    found = archive.find(run)
+    datasets.check_size(found.settings.game, steps, out)
+    config, checkpoint = load_trained(archive, found, step, best, trust=trust)
+    from smartpong.inference.recording import record_play
 
-    with bars() as display:
+    with bars() as display, explaining_user_errors():
         task = display.add_task(f"Recording {found.name}", total=steps, note="")
         columns, score = record_play(
-            found.settings, state, game, steps, epsilon, seed, lambda done: display.advance(task, done)
+            config, checkpoint.state, steps, epsilon, seed, lambda done: display.advance(task, done)
         )
-    datasets.write(out, game, columns)
+    datasets.write(out, config.game, columns)
     say(f"{len(columns['action']):,} steps, whose play implies a score of {'-' if score is None else f'{score:.1f}'}.")
     print(out)

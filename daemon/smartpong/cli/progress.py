@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 import typer
 
 from smartpong.cli.common import say
-from smartpong.core import listing
 from smartpong.core.numbers import compact, duration
 from smartpong.core.status import Status
+from smartpong.protocol import listing
+from smartpong.protocol.answers import RunRow
 from smartpong.protocol.client import Client
-from smartpong.protocol.wire import Message
 
 if TYPE_CHECKING:
     from rich.progress import Progress, TaskID
@@ -33,7 +33,7 @@ def bars() -> "Progress":
     )
 
 
-def outcome(run: Message) -> str:
+def outcome(run: RunRow) -> str:
     title = f"{run['run_id']} {run['name']} is {run['status']}"
     if run["error"]:
         return f"{title}: {run['error']}"
@@ -48,7 +48,7 @@ def follow(client: Client, runs: list[str]) -> None:
     tasks: dict[str, TaskID] = {}
     logged: dict[str, float] = {}
 
-    def show(run: Message) -> None:
+    def show(run: RunRow) -> None:
         run_id, state = run["run_id"], listing.state(run)
         note = f"{state} {listing.progress(run)}  score {listing.score(run)}  {listing.speed(run)} steps/s"
         if run_id not in tasks:

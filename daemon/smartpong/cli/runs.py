@@ -1,13 +1,13 @@
 """Commands that show runs."""
 
 import shlex
-from pathlib import Path
 
-from smartpong.cli.common import AsJson, Run, ask, new_app, print_json, print_table, say
-from smartpong.core import listing
+from smartpong.cli.common import AsJson, RunArgument, ask, new_app, print_json, print_table, say
 from smartpong.core.home import Home
 from smartpong.core.numbers import duration
-from smartpong.protocol.wire import Message
+from smartpong.protocol import listing
+from smartpong.protocol.answers import EventRow, RunRow
+from smartpong.protocol.requests import ListRuns, ShowRun
 
 app = new_app()
 
@@ -15,7 +15,7 @@ app = new_app()
 @app.command()
 def ls(as_json: AsJson = False) -> None:
     """List the runs. A score with ~ is an estimate from training play; one in brackets is an earlier checkpoint's."""
-    runs = ask("ls")["runs"]
+    runs = ask(ListRuns())["runs"]
     if as_json:
         print_json(runs)
     elif not runs:
@@ -39,35 +39,35 @@ def ls(as_json: AsJson = False) -> None:
 
 
 @app.command()
-def show(run: Run, as_json: AsJson = False) -> None:
-    """Show a run's state, parameters, checkpoints and events; or, given a sweep's id, its leaderboard."""
-    trials = (
-        [row for row in ask("ls")["runs"] if row["sweep"] and row["group"] == run] if _sweep_file(run).exists() else []
-    )
-    if trials and as_json:
-        print_json(trials)
-    elif trials:
-        print_leaderboard(trials)
-    else:
+def show(run: RunArgument, as_json: AsJson = False) -> None:
+    """Show a run's state, parameters, checkpoints and events; or, given a sweep, its leaderboard."""
+    rows = ask(ListRuns(runs=[run]))["runs"]
+    is_one_sweep = len({row["group"] for row in rows}) == 1 and rows[0]["sweep"]
+    if not (is_one_sweep and run in (rows[0]["group"], rows[0]["sweep"])):
         _show_run(run, as_json)
+    elif as_json:
+        print_json(rows)
+    else:
+        print_leaderboard(rows)
 
 
-def _sweep_file(group: str, suffix: str = ".json") -> Path:
-    return Home().sweep(group[:20], suffix)
-
-
-def print_leaderboard(trials: list[Message]) -> None:
+def print_leaderboard(trials: list[RunRow]) -> None:
     print_table(listing.LEADERBOARD, listing.leaderboard(trials))
-    winner = _sweep_file(trials[0]["group"], ".toml")
-    say(
-        f"Train the winner with: smartpong train {shlex.quote(str(winner))}"
-        if winner.exists()
-        else "No trial has finished."
-    )
+    winner = Home().sweep(str(trials[0]["group"]), ".toml")
+    if winner.exists():
+        say(f"Train the winner with: smartpong train {shlex.quote(str(winner))}")
+    else:
+        say("No trial has finished.")
+
+
+def _event_value(event: EventRow) -> str:
+    if event["kind"] == "code":
+        return "its new text, which --json prints"
+    return event["value"] or ""
 
 
 def _show_run(run: str, as_json: bool) -> None:
-    shown = ask("show", run=run)
+    shown = ask(ShowRun(run))
     if as_json:
         print_json(shown)
         return
@@ -77,6 +77,7 @@ def _show_run(run: str, as_json: bool) -> None:
         "status": listing.state(shown),
         "error": shown["error"],
         "learner": f"{shown['agent']} on {shown['game_label']}, {shown['device']}",
+        "code": " ".join(shown["config"].get("code", ())),
         "steps": f"{listing.progress(shown)} in {trained}, {listing.speed(shown)} a second",
         "score": listing.score(shown),
         "fork of": shown["parent"] and f"{shown['parent']} at step {shown['fork_step']}",
@@ -90,7 +91,7 @@ def _show_run(run: str, as_json: bool) -> None:
     print_table(("PARAMETER", "VALUE", "LIVE VALUE"), rows)
     print()
     events = (
-        (event["time"][:19], event["step"], event["kind"], event["key"] or "", event["value"] or "")
+        (event["time"][:19], event["step"], event["kind"], event["key"] or "", _event_value(event))
         for event in shown["events"]
     )
     print_table(("TIME (UTC)", "STEP", "EVENT", "KEY", "VALUE"), events)

@@ -17,6 +17,11 @@ class Model(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
 
 
+def is_empty(value: object) -> bool:
+    """For the fields that only runs with a user's code have, and that other runs' stored configs leave out."""
+    return not value
+
+
 def parse_number(value: object) -> float:
     try:
         number = float(str(value))
@@ -72,11 +77,12 @@ class Param:
     open_low: bool = False
     open_high: bool = False
     live: bool = False
+    forms: str = ""  # what a text may be
 
     @property
     def range(self) -> str:
         if self.low is None or self.high is None:
-            return ""
+            return self.forms
         low, high = (compact(end) if end % 1000 == 0 else f"{end:.10g}" for end in (self.low, self.high))
         return f"{'(' if self.open_low else '['}{low}, {high}{')' if self.open_high else ']'}"
 

@@ -2,11 +2,17 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from smartpong.config.params import full_key, live_keys
-from smartpong.config.run import RunConfig, build, complete, moved
+from smartpong.config.run import RunConfig, build
 from smartpong.config.sources import dotted, keys_of, override
+from smartpong.config.tables import complete_code, complete_game, moved
+
+
+class Folders(NamedTuple):
+    files: Path  # maps are relative to it
+    code: Path  # a user's modules are in it
 
 
 def named_game(values: Mapping[str, Any]) -> str | None:
@@ -14,19 +20,23 @@ def named_game(values: Mapping[str, Any]) -> str | None:
 
 
 def changed(
-    config: RunConfig, values: Mapping[str, Any], folder: Path | None = None
+    config: RunConfig, values: Mapping[str, Any], folders: Folders | None = None
 ) -> tuple[RunConfig, dict[str, Any]]:
     """The config with `values` laid over it, and those values by their full key, as they are stored.
 
-    With a `folder`, a new game, map or set of options is looked up there.
+    Only with `folders` is anything looked up: a new game, map or set of options, and a user's code.
     """
+    code_folder = folders.code if folders else None
     before = config.table()
-    table = override(moved(before, named_game(values) or config.game.id), values)
-    if folder and any(table["game"].get(key) != before["game"].get(key) for key in ("id", "map", "options")):
-        table = complete(table, folder)
+    table = override(moved(before, named_game(values) or config.game.id, code_folder), values, code_folder)
+    if folders:
+        if any(table["game"].get(key) != before["game"].get(key) for key in ("id", "map", "options")):
+            table = complete_game(table, folders.files)
+        table = complete_code(table, folders.code)
     result = build(table)
     keys, listed_by = keys_of(table)
-    stored, checked = result.table(), {}
+    stored = result.table()
+    checked = {}
     for given in dotted(values):
         key = full_key(given, keys, listed_by=listed_by)
         section, _, name = key.rpartition(".")

@@ -34,26 +34,36 @@ def as_text(value: object) -> str:
     if isinstance(value, dict):
         return "{" + ", ".join(f"{name} = {as_text(item)}" for name, item in value.items()) + "}"
     if isinstance(value, int | float) and not isinstance(value, bool):
-        return (
-            compact(value)
-            if value >= 10_000 and float(f"{value:.3g}") == value
-            else f"{value:.7g}"
-            if isinstance(value, float) and value < 1
-            else f"{value:.15g}"
-        )
+        if value >= 10_000 and float(f"{value:.3g}") == value:
+            return compact(value)
+        return f"{value:.7g}" if isinstance(value, float) and value < 1 else f"{value:.15g}"
     return value if isinstance(value, str) else json.dumps(value)
 
 
-@functools.cache
+@functools.lru_cache(1024)
 def parameters(model: type[Model], prefix: str = "") -> list[Parameter]:
     found = []
     for name, field in model.model_fields.items():
-        for param in (item for item in field.metadata if isinstance(item, Param)):
-            choices = get_args(field.annotation) if get_origin(field.annotation) is Literal else ()
-            allowed = ", ".join(map(as_text, (True, False) if field.annotation is bool else choices)) or param.range
-            typical = " to ".join(map(as_text, param.typical or ()))
-            texts = (prefix + name, as_text(field.default), allowed, typical)
-            found.append(Parameter(*texts, param.live, param.help, (param.low, param.high), param.typical))
+        param = next((item for item in field.metadata if isinstance(item, Param)), None)
+        if param is None:
+            continue
+        if field.annotation is bool:
+            allowed = "true, false"
+        elif get_origin(field.annotation) is Literal:
+            allowed = ", ".join(map(as_text, get_args(field.annotation)))
+        else:
+            allowed = param.range
+        parameter = Parameter(
+            key=prefix + name,
+            default=as_text(field.default),
+            range=allowed,
+            typical=" to ".join(map(as_text, param.typical or ())),
+            live=param.live,
+            help=param.help,
+            limits=(param.low, param.high),
+            typical_limits=param.typical,
+        )
+        found.append(parameter)
     return found
 
 

@@ -1,10 +1,15 @@
 """The parameter reference, made from the declarations."""
 
+from pathlib import Path
 from typing import NamedTuple
 
-from smartpong.config.games.hosted import GymnasiumConfig
+from smartpong.config.agents import AgentConfig
+from smartpong.config.declared_models import declared_model
+from smartpong.config.games import GameConfig
+from smartpong.config.games.external import GymnasiumConfig
 from smartpong.config.params import Parameter, parameters
-from smartpong.config.registry import AGENTS, GAMES
+from smartpong.config.probes import probe_class
+from smartpong.config.registry import AGENTS, GAMES, names_a_class
 from smartpong.config.run import RunConfig
 from smartpong.core.errors import unknown
 
@@ -26,11 +31,18 @@ def chapters() -> list[Chapter]:
     found = [Chapter("run", "Run", "The keys at the top of a config.", parameters(RunConfig))]
     for kind, registry in (("game", GAMES | {"gymnasium": GymnasiumConfig}), ("agent", AGENTS)):
         for name, model in registry.items():
-            found.append(Chapter(name, f"{kind.title()} {name}", model.summary, parameters(model, f"{kind}.")))
+            found.append(_chapter(name, kind, model))
     return found
 
 
-def chapter(name: str) -> Chapter:
+def _chapter(name: str, section: str, model: type[GameConfig] | type[AgentConfig]) -> Chapter:
+    return Chapter(name, f"{section.title()} {name}", model.summary, parameters(model, f"{section}."))
+
+
+def chapter(name: str, folder: Path) -> Chapter:
+    """A user's learner or game is looked for in `folder`."""
+    if names_a_class("game", name) and (declaration := probe_class(name, folder)["declaration"]):
+        return _chapter(name, declaration["section"], declared_model(declaration))
     for one in chapters():
         if one.name.lower() == name.lower():
             return one

@@ -3,27 +3,27 @@
 import json
 import re
 from collections.abc import Iterable, Mapping
-from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import (
     AfterValidator,
     BeforeValidator,
+    Field,
     PlainSerializer,
     PlainValidator,
     SerializeAsAny,
-    TypeAdapter,
     ValidationError,
 )
 
 from smartpong.config.agents import AgentConfig
-from smartpong.config.base import Count, Model, Param
+from smartpong.config.base import Count, Model, Param, is_empty
 from smartpong.config.games import GameConfig
-from smartpong.config.games.hosted import GymnasiumConfig
-from smartpong.config.registry import AGENTS, GAMES, find_agent, find_game, runs_user_code
+from smartpong.config.games.external import GymnasiumConfig
+from smartpong.config.registry import AGENTS, GAMES, find_agent, find_game
 from smartpong.config.schedules import Schedule, dump_schedule, parse_schedule
 from smartpong.core.errors import SmartPongError, unknown
 from smartpong.core.numbers import parse_count
+from smartpong.core.user_code import is_reference, module_of
 
 M = TypeVar("M", bound=Model)
 Table = dict[str, Any]
@@ -87,6 +87,7 @@ class RunConfig(Model):
         str, Param("A file from `smartpong record`. The agent learns from it alone, and plays only to be scored.")
     ] = ""
     dataset_id: str = ""  # tells if the file is replaced
+    code: dict[str, str] = Field({}, exclude_if=is_empty)  # the text of a user's files, by path
     game: SerializeAsAny[GameConfig]
     agent: SerializeAsAny[AgentConfig]
 
@@ -97,7 +98,7 @@ class RunConfig(Model):
 
     @property
     def cores(self) -> int:
-        return self.threads + self.game.background_threads * (not self.dataset)
+        return self.threads if self.dataset else self.threads + self.game.background_threads
 
     @property
     def wants_gpu(self) -> bool:
@@ -117,9 +118,24 @@ class RunConfig(Model):
             return self
         return self.model_copy(update={"game": self.game.model_copy(update={"emulator_threads": cores})})
 
-    def for_acting(self) -> "RunConfig":
-        """For a copy of the agent that only plays, and so needs no room for experience."""
-        return self.model_copy(update={"agent": self.agent.model_copy(update={"replay": False, "batch": 1})})
+    @property
+    def overlapped(self) -> bool:
+        """Whether the learner learns from one rollout while the next is played."""
+        return self.game.plays_in_background and self.agent.learns_while_acting and not self.dataset
+
+    @property
+    def references(self) -> list[str]:
+        """Its game, learner and network, as far as they are a user's code."""
+        return [name for name in (self.game.id, *self.agent.classes) if is_reference(name)]
+
+    @property
+    def has_own_tensor_code(self) -> bool:
+        """Whether a user's code is compiled, as a Gymnasium game is not."""
+        return bool(self.game.declaration) or any(map(is_reference, self.agent.classes))
+
+    @property
+    def user_modules(self) -> list[str]:
+        return sorted({module_of(reference) for reference in self.references})
 
     def table(self) -> Table:
         return self.model_dump(mode="json")
@@ -173,61 +189,15 @@ def section(table: Table, name: str) -> Table:
     return values
 
 
-def complete(table: Table, folder: Path) -> Table:
-    """Looks up what the game needs, such as a map file. Only for games that the user has just named."""
-    values = section(table, "game")
-    game_id, model = find_game(values.get("id", "pong"))
-    return table | {"game": model.complete(values | {"id": game_id}, folder)}
-
-
-def carried(name: str, values: Table, new_id: object) -> Table:
-    """What is left of a `game` or `agent` table under another id: the keys that mean the same there, and fit."""
-    try:
-        old, new = (
-            find_game(given or "pong")[1] if name == "game" else find_agent(given or "ppo")[1]
-            for given in (values.get("id"), new_id)
-        )
-    except SmartPongError:
-        return values  # `build` names the fault
-    if old is new or "id" not in values:
-        return values
-
-    def fits(key: str) -> bool:
-        if key not in old.model_fields or (field := new.model_fields.get(key)) is None:
-            return False
-        try:
-            TypeAdapter(field.rebuild_annotation()).validate_python(values[key])
-        except ValidationError:
-            return False
-        # One declaration means one meaning: Snake's size is not Pong's.
-        return key in ("envs", "observation", "frames") or field.metadata == old.model_fields[key].metadata
-
-    return {key: values[key] for key in values if fits(key)}
-
-
-def moved(table: Table, game_id: object) -> Table:
-    """A stored table on another game, which keeps its own frame skip, say."""
-    game_id, model = find_game(game_id)
-    if game_id.lower() == table["game"]["id"].lower():
-        return table
-    kept = carried("game", table["game"], game_id)
-    return table | {"game": {key: kept[key] for key in kept if key not in model.own_keys} | {"id": game_id}}
-
-
-def written(config: RunConfig) -> Table:
-    """As a user would write it: without defaults, or what is looked up when a run is queued."""
-    table = config.model_dump(
-        mode="json", exclude_defaults=True, exclude={"dataset_id": True, "game": {"facts", "drawing"}}
-    )
-    return table | {name: {"id": getattr(config, name).id} | table[name] for name in ("game", "agent")}
+def build_game(values: Table) -> GameConfig:
+    game_id, model = find_game(values)
+    return validate(model, values | {"id": game_id}, "game.")
 
 
 def build(table: Table) -> RunConfig:
-    game_values, agent_values = section(table, "game"), section(table, "agent")
-    game_id, game_model = find_game(game_values.get("id", "pong"))
-    agent_id, agent_model = find_agent(agent_values.get("id", "ppo"))
-    game = validate(game_model, game_values | {"id": game_id}, "game.")
-    agent = validate(agent_model, agent_values | {"id": agent_id}, "agent.")
+    game = build_game(section(table, "game"))
+    agent_id, agent_model = find_agent(section(table, "agent"))
+    agent = validate(agent_model, section(table, "agent") | {"id": agent_id}, "agent.")
     agent.check(game)
     config = validate(RunConfig, table | {"game": game, "agent": agent})
     if config.dataset and not agent.learns_off_policy:
@@ -235,17 +205,4 @@ def build(table: Table) -> RunConfig:
             f"{agent_id} learns only from its own play, so it cannot use a dataset. "
             "Use dqn, qtable, or td-lambda with off_policy=true."
         )
-    return config if config.name else config.model_copy(update={"name": f"{game_id}-{agent_id}"})
-
-
-def judged_game(config: RunConfig, named: str | None, folder: Path) -> GameConfig:
-    """The game that the user named, or the run's usual judge, seen and played as the run's own was."""
-    if named is None and runs_user_code(config.game.id):
-        raise SmartPongError(f"This run's game is Python code. If you trust it, name it: --on {config.game.id}")
-    table = moved(config.table(), named or config.game.judge)
-    if table["game"]["id"] != config.game.id or runs_user_code(config.game.id):
-        table = complete(table, folder)
-    game = validate(find_game(table["game"]["id"])[1], table["game"] | {"envs": 1}, "game.")
-    if config.agent.layout(game) != config.agent.layout(config.game):
-        raise SmartPongError(f"An agent of {config.game.id} cannot play {game.id}: it sees or acts in another way.")
-    return game
+    return config if config.name else config.model_copy(update={"name": f"{game.id}-{agent_id}"[:MAX_NAME]})

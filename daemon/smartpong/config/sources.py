@@ -1,15 +1,15 @@
 """Where configs come from: presets and TOML files, with overrides laid on top."""
 
 from collections.abc import Mapping
-from functools import reduce
 from importlib.resources import files
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from smartpong.config.files import read_toml
 from smartpong.config.params import full_key, run_parameters
-from smartpong.config.registry import find_agent, find_game
-from smartpong.config.run import RunConfig, Table, build, carried, complete, section
+from smartpong.config.registry import find_agent, find_game, with_declaration
+from smartpong.config.run import RunConfig, Table, build, section
+from smartpong.config.tables import carried, complete
 from smartpong.core.errors import SmartPongError, unknown
 
 MAX_RUNS = 1000
@@ -36,12 +36,20 @@ def preset_summaries() -> dict[str, str]:
     return {name: path.read_text().partition("\n")[0].removeprefix("# ") for name, path in presets().items()}
 
 
-def overlay(base: Table, top: Table) -> Table:
-    """Only `game` and `agent` merge key by key. A schedule, say, replaces the one below it whole."""
+def overlay(base: Table, top: Table, code_folder: Path | None) -> Table:
+    """Only `game` and `agent` merge key by key. A schedule, say, replaces the one below it whole.
+
+    A user's learner or game that `top` names is looked for in `code_folder`, since it decides which keys there are.
+    """
     merged = base | top
     for name in SECTIONS:
-        below, above = section(base, name), section(top, name)
-        merged[name] = (carried(name, below, above["id"]) if "id" in above else below) | above
+        below = section(base, name)
+        above = section(top, name)
+        if "id" in above:
+            if code_folder:
+                above = with_declaration(name, above, code_folder)
+            below = carried(name, below, above)
+        merged[name] = below | above
     return merged
 
 
@@ -68,12 +76,14 @@ def _anchored(table: Table, folder: Path) -> Table:
     return table
 
 
-def expand(table: Table, source: str, folder: Path, depth: int = 0) -> list[Plan]:
+def expand(table: Table, source: str, folder: Path, code_folder: Path, depth: int = 0) -> list[Plan]:
     """The runs of a table: what it `extends`, under its own values, under each entry of its `runs`."""
     if "sweep" in table:
         raise SmartPongError(f"{source} is a sweep. Run it with `smartpong sweep {source}`.")
     own = dict(table)
-    parent, entries, cuda = own.pop("extends", None), own.pop("runs", None), own.pop("cuda", {})
+    parent = own.pop("extends", None)
+    entries = own.pop("runs", None)
+    cuda = own.pop("cuda", {})
     if not isinstance(cuda, dict) or not isinstance(parent, str | None) or not isinstance(entries, list | None):
         raise SmartPongError(f"{source}: cuda must be a table, extends a preset or file, and runs a list.")
     cuda = dict(cuda)
@@ -87,27 +97,34 @@ def expand(table: Table, source: str, folder: Path, depth: int = 0) -> list[Plan
         if not isinstance(entry, str | dict):
             raise SmartPongError(f"{source}: each of runs must be a preset, a file or a table.")
         entry = {"extends": entry} if isinstance(entry, str) else dict(entry)
-        base, entry_cuda = entry.pop("extends", parent), entry.pop("cuda", {})
+        base = entry.pop("extends", parent)
+        entry_cuda = entry.pop("cuda", {})
         if not isinstance(base, str | None) or not isinstance(entry_cuda, dict):
             raise SmartPongError(f"{source}: cuda must be a table, and extends a preset or file.")
-        for below in read(base, folder, depth + 1) if base else [Plan(source, {}, {})]:
-            layers = [_anchored(layer, folder) for layer in (own, cuda, entry, entry_cuda)]
-            tables = reduce(overlay, layers[::2], below.cpu), reduce(overlay, layers, below.cuda)
-            plans.append(Plan(source, *tables, below.needs_gpu or place >= len(entries or [{}])))
+        for below in read(base, folder, code_folder, depth + 1) if base else [Plan(source, {}, {})]:
+            on_cpu = below.cpu
+            for layer in (own, entry):
+                on_cpu = overlay(on_cpu, _anchored(layer, folder), code_folder)
+            on_gpu = below.cuda
+            for layer in (own, cuda, entry, entry_cuda):
+                on_gpu = overlay(on_gpu, _anchored(layer, folder), code_folder)
+            is_extra = place >= len(entries or [{}])
+            plans.append(Plan(source, on_cpu, on_gpu, below.needs_gpu or is_extra))
         if len(plans) > MAX_RUNS:
             raise SmartPongError(f"{source} lists more than the limit of {MAX_RUNS} runs.")
     return plans
 
 
-def read(source: str | Table, folder: Path, depth: int = 0) -> list[Plan]:
-    """The runs of a preset, a file or a table. Paths are relative to `folder`."""
+def read(source: str | Table, folder: Path, code_folder: Path | None = None, depth: int = 0) -> list[Plan]:
+    """The runs of a preset, a file or a table. Paths are relative to `folder`, and by default modules are too."""
+    code_folder = code_folder or folder
     if isinstance(source, dict):
-        return expand(source, "the config", folder, depth)
+        return expand(source, "the config", folder, code_folder, depth)
     if depth > MAX_DEPTH:
         raise SmartPongError(f"{source} extends itself, or lies more than {MAX_DEPTH} configs deep.")
     path = locate(source, folder)
     table = read_toml(path)
-    plans = expand(table, source, path.parent, depth)
+    plans = expand(table, source, path.parent, code_folder, depth)
     if len(plans) > 1 or "name" in table or "runs" in table:
         return plans
     named = {"name": path.stem}
@@ -116,8 +133,8 @@ def read(source: str | Table, folder: Path, depth: int = 0) -> list[Plan]:
 
 def keys_of(table: Table) -> tuple[list[str], str]:
     """The keys that a table may have, and the command that lists them."""
-    _, game = find_game(section(table, "game").get("id", "pong"))
-    agent_id, agent = find_agent(section(table, "agent").get("id", "ppo"))
+    _, game = find_game(section(table, "game"))
+    agent_id, agent = find_agent(section(table, "agent"))
     keys = ["game.id", "agent.id", *(parameter.key for parameter in run_parameters(game, agent))]
     return keys, f"smartpong params {agent_id}"
 
@@ -129,13 +146,13 @@ def dotted(overrides: Mapping[str, Any]) -> dict[str, Any]:
     return pairs | {f"{name}.{key}": value for name, table in tables.items() for key, value in table.items()}
 
 
-def override(table: Table, overrides: Mapping[str, Any]) -> Table:
+def override(table: Table, overrides: Mapping[str, Any], code_folder: Path | None) -> Table:
     """Lays KEY=VALUE pairs over a table. Ids go first, since they decide which keys there are."""
     pairs = dotted(overrides)
     for given in sorted(pairs, key=lambda key: not key.endswith(".id")):
         keys, listed_by = keys_of(table)
         name, _, leaf = full_key(given, keys, listed_by=listed_by).rpartition(".")
-        table = overlay(table, {name: {leaf: pairs[given]}} if name else {leaf: pairs[given]})
+        table = overlay(table, {name: {leaf: pairs[given]}} if name else {leaf: pairs[given]}, code_folder)
     return table
 
 
@@ -143,31 +160,37 @@ def resolve(plan: Plan, overrides: Mapping[str, Any], folder: Path, *, has_gpu: 
     """The file, then its cuda tables if the run lands on a GPU, then the overrides."""
     try:
         # Both, so that a slip in a cuda table shows on a laptop too.
-        build(complete(plan.cpu, folder)), build(complete(plan.cuda, folder))
+        build(complete(plan.cpu, folder))
+        build(complete(plan.cuda, folder))
     except SmartPongError as error:
         raise SmartPongError(f"{plan.source}: {error}") from None
-    table = override(plan.cpu, overrides)
+    table = override(plan.cpu, overrides, folder)
     device = str(table.get("device", "auto")).strip().lower()
     if device.startswith("cuda") or (device == "auto" and has_gpu):
-        config = build(complete(override(plan.cuda, overrides), folder))
+        config = build(complete(override(plan.cuda, overrides, folder), folder))
         if config.wants_gpu or plan.needs_gpu:
             return config
     return None if plan.needs_gpu else build(complete(table, folder))
 
 
-def _keys(plan: Plan, ids: Mapping[str, Any]) -> list[str]:
+def _names(plan: Plan, ids: Mapping[str, Any], folder: Path) -> set[str]:
+    """The plan's keys, each in full and by its last part."""
     try:
-        return keys_of(override(plan.cpu, ids))[0]
+        keys = keys_of(override(plan.cpu, ids, folder))[0]
     except SmartPongError:
-        return []  # `resolve` says so, and names the file
+        return set()  # `resolve` says so, and names the file
+    return {*keys, *(key.rpartition(".")[2] for key in keys)}
 
 
 def resolve_all(plans: list[Plan], overrides: Mapping[str, Any], folder: Path, *, has_gpu: bool) -> list[RunConfig]:
     """An override applies to the runs that have its key. One that no run has is refused."""
     pairs = dotted(overrides)
     ids = {key: value for key, value in pairs.items() if key.endswith(".id")}
-    known = [{name for key in _keys(plan, ids) for name in (key, key.rpartition(".")[2])} for plan in plans]
-    anywhere = set().union(*known)
-    own = ({key: pairs[key] for key in pairs if key in keys or key not in anywhere} for keys in known)
-    configs = (resolve(plan, values, folder, has_gpu=has_gpu) for plan, values in zip(plans, own, strict=True))
-    return list(filter(None, configs))
+    names = [_names(plan, ids, folder) for plan in plans] if len(plans) > 1 else [set[str]()]
+    anywhere = set().union(*names)
+    configs = []
+    for plan, own_names in zip(plans, names, strict=True):
+        own = {key: value for key, value in pairs.items() if key in own_names or key not in anywhere}
+        if config := resolve(plan, own, folder, has_gpu=has_gpu):
+            configs.append(config)
+    return configs

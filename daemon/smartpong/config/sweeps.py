@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -13,6 +14,7 @@ from smartpong.config.base import Count, Counts, Model, Number, Param
 from smartpong.config.files import read_toml
 from smartpong.config.run import MAX_NAME, Table, validate
 from smartpong.core.errors import SmartPongError
+from smartpong.core.user_code import REFERENCE, module_of
 
 MAX_TRIALS = 10_000
 
@@ -46,6 +48,14 @@ def _flatten(table: Any, prefix: str = "") -> Any:
     return flat
 
 
+def _texts_in(value: object) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value.strip()
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _texts_in(item)
+
+
 Choices = Annotated[list[JsonValue], Field(min_length=1)]
 
 
@@ -70,7 +80,17 @@ class Sweep(Model):
     def size(self) -> int:
         """The most trials that it will make."""
         whole_grid = len(self.plans) * math.prod(map(len, self.space.grid.values()))
-        return self.space.trials or 0 if self.space.search else min(whole_grid, self.space.trials or whole_grid)
+        if self.space.search:
+            return self.space.trials or 0
+        return min(whole_grid, self.space.trials or whole_grid)
+
+    @property
+    def user_modules(self) -> list[str]:
+        """Of every text in it that has the form of `module:Class`, wherever that stands."""
+        texts = _texts_in(self.model_dump(mode="json"))
+        return sorted(
+            {module_of(text) for text in texts if REFERENCE.fullmatch(text) and not re.fullmatch(r"cuda:\d+", text)}
+        )
 
     def points(self) -> Iterator[tuple[int, dict[str, JsonValue]]]:
         """A grid's trials, as (which plan, values). For a search, each key at each of its extremes."""
@@ -102,7 +122,7 @@ def read(source: str, overrides: Mapping[str, Any], folder: Path) -> Sweep:
     except SmartPongError as error:
         raise SmartPongError(f"{source}: {error}") from None
     name = str(overrides.pop("name", None) or table.get("name") or path.stem)
-    sweep = Sweep(name=name, plans=sources.expand(table, source, path.parent), overrides=overrides, space=space)
+    sweep = Sweep(name=name, plans=sources.expand(table, source, path.parent, folder), overrides=overrides, space=space)
     swept = {key.rpartition(".")[2] for key in (*space.grid, *space.search)}
     fixed = sorted(swept & {key.rpartition(".")[2] for key in overrides})
     faults = {
@@ -114,6 +134,7 @@ def read(source: str, overrides: Mapping[str, Any], folder: Path) -> Sweep:
         f"has more than the limit of {MAX_TRIALS:,} trials": sweep.size > MAX_TRIALS,
         f"needs a name of at most {MAX_NAME} printable characters": len(name) > MAX_NAME or not name.isprintable(),
     }
-    for fault in (text for text, applies in faults.items() if applies):
-        raise SmartPongError(f"{source}: the sweep {fault}.")
+    for fault, applies in faults.items():
+        if applies:
+            raise SmartPongError(f"{source}: the sweep {fault}.")
     return sweep

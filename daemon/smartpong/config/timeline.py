@@ -25,7 +25,8 @@ class Segment(NamedTuple):
 class Timeline:
     def __init__(self, config: RunConfig, edits: Sequence[Edit] = ()) -> None:
         """Of two edits at one step, the later in `edits` wins."""
-        self.config, self.steps = config, config.steps
+        self.config = config
+        self.steps = config.steps
         self.segments = {key: [Segment(0, self.steps, config.get(key))] for key in live_keys(config)}
         for edit in sorted(edits, key=lambda edit: edit.step):
             if edit.key == "steps":
@@ -50,3 +51,12 @@ class Timeline:
             begin, end, schedule = self.segment(key, step)
             values[key] = value_at(schedule, step - begin, end - begin)
         return values
+
+    def config_at(self, step: int) -> RunConfig:
+        """With the game's and the learner's live parameters held at their values at `step`."""
+        values = self.at(step)
+        sections = {}
+        for name in ("game", "agent"):
+            own = {key.removeprefix(f"{name}."): value for key, value in values.items() if key.startswith(f"{name}.")}
+            sections[name] = getattr(self.config, name).model_copy(update=own)
+        return self.config.model_copy(update=sections)

@@ -26,17 +26,21 @@ class Decision(NamedTuple):
 
 
 class Rollout(NamedTuple):
-    """An iteration's play. Fields are (steps, envs, ...) and mean what they do in `Step` and `Decision`."""
+    """An iteration's play. Fields are (steps, envs, ...) and mean what they do in `TimeStep` and `Decision`."""
 
     observation: Tensor
     action: Tensor
     outputs: Tensor  # (steps, actions, envs)
     value: Tensor
     reward: Tensor
-    stop: Tensor
-    ended: Tensor
+    terminal: Tensor
+    done: Tensor
     valid: Tensor
-    final: Tensor  # (envs, ...): the observation after the last step
+    last_observation: Tensor  # (envs, ...): after the last step
+
+    def action_output(self) -> Tensor:
+        """(steps, envs): the probability or Q value that each action had when it was chosen."""
+        return self.outputs.gather(1, self.action[:, None])[:, 0]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,35 +56,39 @@ class Setup:
     compile: Compiler
     generator: torch.Generator  # for initial weights
     dtype: torch.dtype  # of hidden layers
+    acts_only: bool  # `update` will not be called, so no replay memory is needed
 
 
 class Agent(ABC):
-    """`act` and `update` keep static shapes and never wait for the device, so they run compiled and in a CUDA graph."""
+    """Built as `Agent(config, setup)`.
+
+    `act` and `update` keep static shapes and never wait for the device, so they run compiled and in a CUDA graph.
+    """
 
     @abstractmethod
-    def act(self, observation: Tensor, chance: Tensor) -> Decision:
-        """Chooses actions, exploring by `chance`: (envs,) uniform numbers."""
+    def act(self, observation: Tensor, uniform: Tensor) -> Decision:
+        """Chooses actions, exploring by `uniform`: (envs,) random numbers in [0, 1)."""
 
     @abstractmethod
     def update(self, rollout: Rollout) -> Metrics:
         """Learns in place, and returns 0-d metrics."""
 
-    def exploit(self, observation: Tensor, chance: Tensor) -> Decision:
+    def act_greedy(self, observation: Tensor, uniform: Tensor) -> Decision:
         """Chooses the actions that look best, as evaluation does."""
-        decision = self.act(observation, chance)
+        decision = self.act(observation, uniform)
         return decision._replace(action=decision.outputs.argmax(0))
 
     def diagnose(self, rollout: Rollout) -> Metrics:
-        """Metrics that are too dear to take at every update."""
+        """Metrics that cost too much to take at every update."""
         return {}
 
-    def cut(self) -> None:  # noqa: B027
-        """Says that the games in progress are lost: the next rollout does not follow from the last."""
+    def on_env_reset(self) -> None:  # noqa: B027
+        """Called when the games in progress are lost: the next rollout does not follow from the last."""
 
     def state(self) -> dict[str, Tensor]:
-        """The live tensors that hold what was learned. Copying into them restores a checkpoint."""
+        """The tensors that hold what was learned. Copying into them restores a checkpoint."""
         return {}
 
-    def bulk(self) -> dict[str, Tensor]:
+    def buffer_state(self) -> dict[str, Tensor]:
         """Like `state`, for recent experience, which only the latest checkpoints keep. All zeros means empty."""
         return {}

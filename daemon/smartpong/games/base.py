@@ -1,4 +1,4 @@
-"""What all games share: building one, keeping its episodes' accounts, and stacking its frames."""
+"""Building a game, and the base of those that are written in torch."""
 
 from abc import abstractmethod
 from pkgutil import resolve_name
@@ -7,117 +7,92 @@ from typing import Any, Generic, NamedTuple, TypeVar
 import torch
 from torch import Tensor
 
+from smartpong.config.declared_models import own_config
 from smartpong.config.games import GameConfig
-from smartpong.core.game import Game, Ledger, Step
+from smartpong.core.errors import SmartPongError
+from smartpong.core.game import Game, TimeStep
+from smartpong.core.user_code import import_class
+from smartpong.games.episodes import EpisodeTracker, Outcome
 from smartpong.tensors.compiler import Compiler
+from smartpong.tensors.live import live_tensors
 from smartpong.tensors.noise import mix
 
-C = TypeVar("C", bound=GameConfig)
 S = TypeVar("S", bound=NamedTuple)
 
 
 def make_game(config: GameConfig, seed: int, device: torch.device, compiler: Compiler) -> Game:
-    return resolve_name(config.implementation)(config, seed, device, compiler)
+    if not config.declaration:
+        return resolve_name(config.implementation)(config, seed, device, compiler)
+    kind = import_class(config.id, TensorGame)
+    game = kind(own_config(config, kind), seed, device, compiler)
+    shape = tuple(game.features(game.observe()[:1]).shape[1:])
+    if shape != config.shape:
+        raise SmartPongError(f"{config.id} now gives observations of shape {shape}, and this run's are {config.shape}.")
+    return game
 
 
-class Outcome(NamedTuple):
-    """What the rules say of a step. Each is (envs,)."""
-
-    gain: Tensor  # the game's own reward
-    points: Tensor  # added to the score
-    reward: Tensor  # what the agent learns from
-    stop: Tensor  # returns end here, though the episode may not
-    over: Tensor
-    cut: Tensor  # by a time limit
-
-
-class Accounts:
-    """Each env's running totals, whether its episode has just ended and, if the game stacks them, its last frames."""
-
-    def __init__(self, first: Tensor, stack: int, dtype: torch.dtype = torch.float32) -> None:
-        """`first` is the (envs, ...) frame that the episodes start with."""
-        self.totals = {name: first.new_zeros(len(first), dtype=dtype) for name in ("reward", "score", "length")}
-        self.ended = torch.zeros(len(first), device=first.device)
-        self.frames = torch.stack([torch.zeros_like(first)] * (stack - 1) + [first], 1) if stack else None
-
-    def observation(self, frame: Tensor) -> Tensor:
-        return frame if self.frames is None else self.frames.clone()
-
-    def book(self, outcome: Outcome, frame: Tensor, view: Tensor) -> Step:
-        """Enters a step. Where it only reset the env, its outcome counts for nothing."""
-        valid, observation = self.ended == 0, frame
-        if self.frames is not None:
-            older = self.frames[:, 1:] * valid.view(-1, *[1] * frame.dim()).to(frame.dtype)
-            observation = torch.cat([older, frame[:, None]], 1)
-            self.frames.copy_(observation)
-        points, reward = (torch.where(valid, value.float(), 0) for value in (outcome.points, outcome.reward))
-        changes: dict[str, Tensor | int] = {"reward": outcome.gain, "score": outcome.points, "length": 1}
-        totals = {name: torch.where(valid, total + changes[name], 0) for name, total in self.totals.items()}
-        ended = valid & (outcome.over | outcome.cut)
-        for name, total in self.totals.items():
-            total.copy_(totals[name])
-        self.ended.copy_(ended.float())
-        ledger = Ledger(points=points, **totals, truncated=(ended & ~outcome.over).float())
-        stop = outcome.stop | outcome.over | ~valid
-        return Step(observation, reward, stop.float(), ended.float(), valid.float(), ledger, view)
-
-    def state(self) -> dict[str, Tensor]:
-        tensors = self.totals | {"ended": self.ended} | ({} if self.frames is None else {"frames": self.frames})
-        return {f"episode.{name}": tensor for name, tensor in tensors.items()}
-
-
-class TensorGame(Game, Generic[C, S]):
+class TensorGame(Game, Generic[S]):
     """A game whose rules are branch-free torch, so one source serves every device.
 
     Its state, S, is a named tuple of tensors that each have the envs last.
     """
 
-    def __init__(self, config: C, seed: int, device: torch.device, compiler: Compiler) -> None:
-        self.config, self.envs, self.compiler = config, config.envs, compiler
-        noise = torch.rand(self.draws, self.envs, generator=torch.Generator().manual_seed(mix(seed, "start")))
-        first: Any = self.start(noise.to(device))
-        self.values: S = first._make(value.contiguous().clone() for value in first)
-        self.accounts = Accounts(self.look(self.values), config.stack)
+    config: GameConfig
+    uniforms_per_step = 1
+    opponent_action: int | None = None  # in a game with two sides, it takes the place of the built-in opponent
+
+    def __init__(self, config: GameConfig, seed: int, device: torch.device, compiler: Compiler) -> None:
+        self.config = config
+        self.envs = config.envs
+        self.compiler = compiler
+        self.live = live_tensors(config, device)
+        generator = torch.Generator().manual_seed(mix(seed, "start"))
+        first: Any = self.reset(torch.rand(self.uniforms_per_step, self.envs, generator=generator).to(device))
+        self.current: S = first._make(value.contiguous().clone() for value in first)
+        self.tracker = EpisodeTracker(self.observation(self.current), config.stack)
         # One compiled step then serves training, evaluation and any other number of envs.
-        compiler.vary(-1, *self.values)
-        compiler.vary(0, *self.accounts.state().values())
+        compiler.mark_dynamic(-1, *self.current)
+        compiler.mark_dynamic(0, *self.tracker.state().values())
         self._step = compiler(self._step)  # type: ignore[method-assign]
 
     @abstractmethod
-    def start(self, noise: Tensor) -> S:
-        """New episodes."""
+    def reset(self, noise: Tensor) -> S:
+        """The first state of new episodes."""
 
     @abstractmethod
-    def advance(self, values: S, action: Tensor, noise: Tensor) -> tuple[S, Outcome]:
+    def transition(self, state: S, action: Tensor, noise: Tensor) -> tuple[S, Outcome]:
         """The rules."""
 
     @abstractmethod
-    def look(self, values: S) -> Tensor:
-        """The observation, or one frame of it: (envs, ...)."""
+    def observation(self, state: S) -> Tensor:
+        """What the agent sees, or one frame of it: (envs, ...)."""
 
-    @abstractmethod
-    def view(self, values: S) -> Tensor:
-        """What `scene` needs of env 0, as a row of numbers."""
+    def render_state(self, state: S) -> Tensor:
+        """What `scene` needs of env 0, as a row of numbers. By default its whole state."""
+        return torch.cat([value[..., 0].flatten().float() for value in state])
 
     def observe(self) -> Tensor:
-        return self.accounts.observation(self.look(self.values))
+        return self.tracker.observation(self.observation(self.current))
 
-    def step(self, action: Tensor, noise: Tensor) -> Step:
-        self.compiler.vary(-1, action, noise)
+    def step(self, action: Tensor, noise: Tensor) -> TimeStep:
+        self.compiler.mark_dynamic(-1, action, noise)
         return self._step(action, noise)
 
-    def _step(self, action: Tensor, noise: Tensor) -> Step:
-        view = self.view(self.values)
-        values, outcome = self.advance(self.values, action, noise)
-        pairs = zip(self.start(noise), values, strict=True)
-        values = type(values)(*(torch.where(self.accounts.ended > 0, first, later) for first, later in pairs))  # type: ignore[call-overload]
-        step = self.accounts.book(outcome, self.look(values), view)
-        for old, new in zip(self.values, values, strict=True):
+    def _step(self, action: Tensor, noise: Tensor) -> TimeStep:
+        render_state = self.render_state(self.current)
+        stepped, outcome = self.transition(self.current, action, noise)
+        values = []
+        for first, later in zip(self.reset(noise), stepped, strict=True):
+            values.append(torch.where(self.tracker.done > 0, first, later))
+        kind: Any = type(stepped)
+        state = kind(*values)
+        step = self.tracker.update(outcome, self.observation(state), render_state)
+        for old, new in zip(self.current, state, strict=True):
             old.copy_(new)
         return step
 
     def state(self) -> dict[str, Tensor]:
-        return self.values._asdict() | self.accounts.state()
+        return self.current._asdict() | self.tracker.state()
 
 
 def as_rows(columns: list[Tensor]) -> Tensor:

@@ -8,7 +8,8 @@ from torch import Tensor, where
 
 from smartpong.config.games.snake import SnakeConfig
 from smartpong.core.scene import Box, Label, Scene
-from smartpong.games.base import Outcome, TensorGame, as_rows
+from smartpong.games.base import TensorGame, as_rows
+from smartpong.games.episodes import Outcome
 
 FIRST_LENGTH = 3
 BACKGROUND, WALL, BODY, HEAD, FOOD, WHITE = "#1c1c1c", "#4e4e4e", "#5faf5f", "#d7ff87", "#ff5f5f", "#eeeeee"
@@ -28,23 +29,26 @@ class Board(NamedTuple):
     life: Tensor  # (rows, columns, envs): `length` at the head, 1 at the tail, 0 where it is free
 
 
-def _choose(weights: Tensor, chance: Tensor) -> Tensor:
+def _choose(weights: Tensor, uniform: Tensor) -> Tensor:
     """For (choices, envs) whole weights, an index drawn in proportion to them."""
     index = torch.arange(len(weights), device=weights.device)
     cumulative = where((index[:, None] <= index)[:, :, None], weights[:, None], 0).sum(0)
-    return (cumulative[:-1] <= chance * cumulative[-1]).float().sum(0)
+    return (cumulative[:-1] <= uniform * cumulative[-1]).float().sum(0)
 
 
-class Snake(TensorGame[SnakeConfig, Board]):
-    draws = 2
+class Snake(TensorGame[Board]):
+    config: SnakeConfig
+    uniforms_per_step = 2
 
     def _cells(self, like: Tensor) -> tuple[Tensor, Tensor]:
         """Each cell's x and y, to broadcast against (rows, columns, envs)."""
         index = torch.arange(self.config.size, device=like.device).float()
         return index[None, :, None], index[:, None, None]
 
-    def start(self, noise: Tensor) -> Board:
-        (xs, ys), size, zero = self._cells(noise), self.config.size, torch.zeros_like(noise[0])
+    def reset(self, noise: Tensor) -> Board:
+        xs, ys = self._cells(noise)
+        size = self.config.size
+        zero = torch.zeros_like(noise[0])
         middle = size // 2
         life = where((ys == middle) & (xs <= middle), (xs - middle + FIRST_LENGTH).clamp(min=0), 0) + zero
         # A free cell: one of all but the snake's, counted on from the head.
@@ -63,12 +67,15 @@ class Snake(TensorGame[SnakeConfig, Board]):
         back = dx * board.dx + dy * board.dy < 0
         return where(back, board.dx, dx), where(back, board.dy, dy)
 
-    def advance(self, values: Board, action: Tensor, noise: Tensor) -> tuple[Board, Outcome]:
-        config, (xs, ys) = self.config, self._cells(noise)
-        dx, dy = self._turn(values, action)
-        x, y = values.x + dx, values.y + dy
-        ate, head = (x == values.food_x) & (y == values.food_y), (xs == x) & (ys == y)
-        length, life = values.length + ate.float(), where(ate, values.life, (values.life - 1).clamp(min=0))
+    def transition(self, state: Board, action: Tensor, noise: Tensor) -> tuple[Board, Outcome]:
+        config = self.config
+        xs, ys = self._cells(noise)
+        dx, dy = self._turn(state, action)
+        x, y = state.x + dx, state.y + dy
+        ate = (x == state.food_x) & (y == state.food_y)
+        head = (xs == x) & (ys == y)
+        length = state.length + ate.float()
+        life = where(ate, state.life, (state.life - 1).clamp(min=0))
         outside = (torch.minimum(x, y) < 0) | (torch.maximum(x, y) >= config.size)
         dead = outside | (where(head, life, 0).sum((0, 1)) > 0)
         life = where(head, length, life)
@@ -76,17 +83,20 @@ class Snake(TensorGame[SnakeConfig, Board]):
         free = (life == 0).float()
         row = _choose(free.sum(1), noise[0])
         column = _choose(where(ys == row, free, 0).sum(0), noise[1])
-        food_x, food_y = where(ate, column, values.food_x), where(ate, row, values.food_y)
-        board = Board(x, y, dx, dy, food_x, food_y, length, where(ate, 0, values.hunger + 1), life)
+        food_x, food_y = where(ate, column, state.food_x), where(ate, row, state.food_y)
+        board = Board(x, y, dx, dy, food_x, food_y, length, where(ate, 0, state.hunger + 1), life)
 
-        gain = where(dead, config.death_reward, where(ate, config.food_reward, config.step_reward))
-        over, starved = dead | (length == config.size**2), board.hunger >= config.patience * config.size**2
-        return board, Outcome(gain=gain, points=ate.float(), reward=gain, stop=over, over=over, cut=starved)
+        reward = where(dead, config.death_reward, where(ate, config.food_reward, config.step_reward))
+        terminated = dead | (length == config.size**2)
+        starved = board.hunger >= config.patience * config.size**2
+        return board, Outcome(reward, terminated, truncated=starved, score_delta=ate.float())
 
-    def look(self, values: Board) -> Tensor:
+    def observation(self, state: Board) -> Tensor:
         if self.config.observation == "grid":
-            return torch.cat([torch.stack(values[:7]), values.life.flatten(0, 1)]).T.contiguous()
-        (xs, ys), size, (x, y, dx, dy) = self._cells(values.x), self.config.size, values[:4]
+            return torch.cat([torch.stack(state[:7]), state.life.flatten(0, 1)]).T.contiguous()
+        xs, ys = self._cells(state.x)
+        size = self.config.size
+        x, y, dx, dy = state[:4]
 
         def relative(to_x: Tensor, to_y: Tensor) -> tuple[Tensor, Tensor]:
             """How far ahead of the head, and how far to its right."""
@@ -95,7 +105,7 @@ class Snake(TensorGame[SnakeConfig, Board]):
         def room(along: Tensor, across: Tensor, ux: Tensor, uy: Tensor) -> Tensor:
             """Free cells in a straight line. A cell that the tail will have left by then is free."""
             wall = (size - 1) / 2 - (x - (size - 1) / 2) * ux - (y - (size - 1) / 2) * uy
-            blocked = (across == 0) & (along > 0) & (values.life > along)
+            blocked = (across == 0) & (along > 0) & (state.life > along)
             return torch.minimum(where(blocked, along - 1, size).amin((0, 1)), wall).clamp(min=0)
 
         def total(weights: Tensor) -> Tensor:
@@ -103,10 +113,11 @@ class Snake(TensorGame[SnakeConfig, Board]):
 
         ahead, right = relative(xs, ys)
         rooms = [room(ahead, right, dx, dy), room(-right, ahead, dy, -dx), room(right, ahead, -dy, dx)]
-        food, body = relative(values.food_x, values.food_y), (values.life > 0).float()
-        tail = [total(where(values.life == 1, way, 0)) / size for way in (ahead, right)]
-        bulk = [total(body * way.sign()) / values.length for way in (ahead, right)]
-        corners = [total(where((ahead == 1) & (right == side), values.life, 0)) / values.length for side in (-1, 1)]
+        food = relative(state.food_x, state.food_y)
+        body = (state.life > 0).float()
+        tail = [total(where(state.life == 1, way, 0)) / size for way in (ahead, right)]
+        body_side = [total(body * way.sign()) / state.length for way in (ahead, right)]
+        corners = [total(where((ahead == 1) & (right == side), state.life, 0)) / state.length for side in (-1, 1)]
         centre = [way / size for way in relative(x * 0 + (size - 1) / 2, y * 0 + (size - 1) / 2)]
         columns = [
             *(free == 0 for free in rooms),
@@ -116,7 +127,7 @@ class Snake(TensorGame[SnakeConfig, Board]):
             dy,
         ]
         return as_rows(
-            [*columns, *(way / size for way in food), *tail, *bulk, *corners, *centre, values.length / size**2]
+            [*columns, *(way / size for way in food), *tail, *body_side, *corners, *centre, state.length / size**2]
         )
 
     def features(self, observation: Tensor) -> Tensor:
@@ -127,22 +138,27 @@ class Snake(TensorGame[SnakeConfig, Board]):
         x, y, dx, dy, food_x, food_y, length = observation[:, :7, None, None].unbind(1)
         index = torch.arange(-1, size + 1, device=observation.device)
 
-        def mark(at_x: Tensor, at_y: Tensor) -> Tensor:
+        def one_cell(at_x: Tensor, at_y: Tensor) -> Tensor:
             return ((index == at_x) & (index[:, None] == at_y)).float()
 
         life = observation[:, 7:].unflatten(1, (size, size))
         # Brighter toward the head, so that the network can tell which cells will be free soon.
         body = torch.nn.functional.pad(where(life > 0, 0.5 + 0.5 * life / length, 0), (1, 1, 1, 1), value=1)
-        extras = [mark(x, y)] * self.config.show_head + [mark(x + dx, y + dy)] * self.config.show_direction
-        return torch.stack([body, mark(food_x, food_y), *extras], 1)
+        planes = [body, one_cell(food_x, food_y)]
+        if self.config.show_head:
+            planes.append(one_cell(x, y))
+        if self.config.show_direction:
+            planes.append(one_cell(x + dx, y + dy))
+        return torch.stack(planes, 1)
 
-    def view(self, values: Board) -> Tensor:
+    def render_state(self, state: Board) -> Tensor:
         return torch.cat(
-            [torch.stack([values.food_x[0], values.food_y[0], values.length[0]]), values.life[..., 0].flatten()]
+            [torch.stack([state.food_x[0], state.food_y[0], state.length[0]]), state.life[..., 0].flatten()]
         )
 
-    def scene(self, view: Sequence[float]) -> Scene:
-        (food_x, food_y, length, *life), size = map(int, view), self.config.size
+    def scene(self, render_state: Sequence[float]) -> Scene:
+        food_x, food_y, length, *life = map(int, render_state)
+        size = self.config.size
         side = size + 2
         boxes = [Box(*place, WALL) for edge in (0, side - 1) for place in ((0, edge, side, 1), (edge, 0, 1, side))]
         for cell, left in sorted(((cell, left) for cell, left in enumerate(life) if left), key=lambda pair: pair[1]):

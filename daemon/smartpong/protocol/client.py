@@ -1,16 +1,21 @@
 """A blocking client of the daemon."""
 
+import copy
 import json
 import os
 import socket
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, BinaryIO, Self, cast
 
 from smartpong.core.errors import NoDaemon, SmartPongError
 from smartpong.core.home import Home
 from smartpong.core.status import ACTIVE, Status
+from smartpong.core.user_code import reference_to
+from smartpong.protocol import requests
+from smartpong.protocol.answers import RunDetails, RunRow
+from smartpong.protocol.requests import A, Request
 from smartpong.protocol.wire import MAX_REQUEST_BYTES, PROTOCOL, Message, encode, peer_of, read_address
 
 TIMEOUT = 300  # seconds: pausing a run waits for its checkpoint
@@ -34,17 +39,29 @@ def dial(home: Home) -> socket.socket:
     raise NoDaemon(f"No daemon is running for {home.path}. Start one with `smartpong-daemon start`.")
 
 
-def train_request(configs: Iterable[Config], overrides: Mapping[str, Any]) -> Message:
-    """The caller's folder and GPUs travel with it."""
-    return {
-        "configs": [dict(config) if isinstance(config, Mapping) else os.fspath(config) for config in configs],
-        "overrides": dict(overrides),
-        "folder": str(Path.cwd()),
-        "gpus": os.environ.get("CUDA_VISIBLE_DEVICES"),
-    }
+def from_caller(request: Request[A]) -> Request[A]:
+    """The request with this process's folder and GPUs, if it takes them."""
+    request = copy.copy(request)
+    if isinstance(request, requests.Train | requests.StartSweep | requests.Fork | requests.Resume):
+        request.folder = str(Path.cwd())
+    if isinstance(request, requests.Train | requests.StartSweep):
+        request.gpus = os.environ.get("CUDA_VISIBLE_DEVICES")
+    return request
 
 
-def is_settled(run: Message) -> bool:
+def _by_name(value: Any) -> Any:
+    """A Python caller may pass a class in place of its `module:Class`."""
+    if isinstance(value, Mapping):
+        return {key: _by_name(item) for key, item in value.items()}
+    return reference_to(value) if isinstance(value, type) else value
+
+
+def train_request(config: Config, overrides: Mapping[str, Any], paused: bool = False) -> requests.Train:
+    source = _by_name(config) if isinstance(config, Mapping) else os.fspath(config)
+    return requests.Train([source], _by_name(overrides), paused=paused)
+
+
+def is_settled(run: RunRow) -> bool:
     """A run that the user paused may still be resumed, so only one that a fault paused is not waited for."""
     return run["status"] not in ACTIVE and (run["status"] != Status.PAUSED or bool(run["error"]))
 
@@ -53,14 +70,19 @@ class Conversation:
     """Requests and answers over any pair of byte streams."""
 
     def __init__(self, reader: BinaryIO, writer: BinaryIO) -> None:
-        self.reader, self.writer = reader, writer
+        self.reader = reader
+        self.writer = writer
         try:
-            self.greeting = self.request("hello", protocol=PROTOCOL)
+            self.greeting = self.ask(requests.Hello(PROTOCOL))
         except SmartPongError:
             self.close()
             raise
 
+    def ask(self, request: Request[A]) -> A:
+        return cast(A, self.request(request.op, **vars(request)))
+
     def request(self, op: str, **arguments: Any) -> Message:
+        """Any request, as docs/protocol.md has it."""
         line = encode({"op": op, **arguments})
         if len(line) > MAX_REQUEST_BYTES:
             raise SmartPongError(f"The request is over the limit of {MAX_REQUEST_BYTES:,} bytes.")
@@ -89,7 +111,7 @@ class Conversation:
 
 
 class Client(Conversation):
-    """Talks to the daemon of `home` (by default $SMARTPONG_HOME). Runs are named by id, id prefix or name."""
+    """Talks to the daemon of `home` (by default $SMARTPONG_HOME). Runs are named as in the commands."""
 
     def __init__(self, home: Home | str | os.PathLike[str] | None = None) -> None:
         with dial(home if isinstance(home, Home) else Home(home)) as connection:
@@ -97,46 +119,50 @@ class Client(Conversation):
 
     def train(self, config: Config, *, paused: bool = False, **overrides: Any) -> list[str]:
         """Queues a preset, a file or a dict, and returns the new runs' ids."""
-        return self.request("train", **train_request([config], overrides), paused=paused)["runs"]
+        return self.ask(from_caller(train_request(config, overrides, paused)))["runs"]
 
-    def ls(self) -> list[Message]:
-        return self.request("ls")["runs"]
+    def ls(self) -> list[RunRow]:
+        return self.ask(requests.ListRuns())["runs"]
 
-    def show(self, run: str) -> Message:
-        return self.request("show", run=run)
+    def show(self, run: str) -> RunDetails:
+        return self.ask(requests.ShowRun(run))
 
     def set(self, run: str, *, at: int | None = None, **values: Any) -> int:
         """Edits live parameters, and returns the step from which the edit holds."""
-        return self.request("set", run=run, values=values, at=at)["step"]
+        return self.ask(requests.SetValues(run, values, at))["step"]
 
-    def fork(self, run: str, *, step: int | None = None, **overrides: Any) -> str:
-        return self.request("fork", run=run, step=step, overrides=overrides, folder=Path.cwd())["run"]
+    def fork(self, run: str, *, step: int | None = None, trust: bool = False, **overrides: Any) -> str:
+        return self.ask(from_caller(requests.Fork(run, _by_name(overrides), step, trust=trust)))["run"]
 
     def pause(self, *runs: str) -> None:
-        self.request("pause", runs=runs)
+        self.ask(requests.Pause(list(runs)))
 
-    def resume(self, *runs: str, **values: Any) -> None:
-        self.request("resume", runs=runs, values=values, folder=Path.cwd())
+    def resume(self, *runs: str, trust: bool = False, **values: Any) -> None:
+        self.ask(from_caller(requests.Resume(list(runs), values, trust=trust)))
 
     def stop(self, *runs: str) -> None:
-        self.request("stop", runs=runs)
+        self.ask(requests.Stop(list(runs)))
 
     def rm(self, *runs: str) -> None:
-        self.request("rm", runs=runs)
+        self.ask(requests.Remove(list(runs)))
 
-    def wait(self, *runs: str, watch: Callable[[Message], None] = lambda run: None) -> list[Message]:
-        """Returns the runs' rows once each has ended, or a fault has paused it. `watch` sees every change."""
-        rows = {row["run_id"]: row for row in map(self.show, runs)}
-        version = 0
+    def wait(self, *runs: str, watch: Callable[[RunRow], None] = lambda run: None) -> list[RunRow]:
+        """Returns the runs' rows once each has ended, or a fault has paused it. `watch` sees every change.
+
+        For a sweep, it also waits for the trials that are made meanwhile.
+        """
+        listing = self.ask(requests.ListRuns(runs=list(runs)))
+        rows = {row["run_id"]: row for row in listing["runs"]}
+        sweeps = {row["group"] for row in rows.values() if row["sweep"] and {row["group"], row["sweep"]} & {*runs}}
         while True:
-            changes = self.request("ls", since=version)
-            version = changes["version"]
-            for run_id in rows.keys() & changes["removed"]:
-                raise SmartPongError(f"Run {run_id} was removed.")
-            for row in changes["runs"]:
-                if row["run_id"] in rows:
+            for run_id in listing["removed"]:
+                if run_id in rows:
+                    raise SmartPongError(f"Run {run_id} was removed.")
+            for row in listing["runs"]:
+                if row["run_id"] in rows or row["group"] in sweeps:
                     rows[row["run_id"]] = row
                     watch(row)
             if all(map(is_settled, rows.values())):
                 return list(rows.values())
             time.sleep(POLL)
+            listing = self.ask(requests.ListRuns(since=listing["version"]))

@@ -1,119 +1,146 @@
-"""The requests that the daemon takes. docs/protocol.md describes the answers."""
+"""The requests, each with the type of its answer. They are plain dataclasses, so that a command starts quickly."""
 
-import json
-from typing import Annotated, Any, Literal
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Generic, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from smartpong.protocol import answers
 
-from smartpong.core.errors import SmartPongError, unknown
+A = TypeVar("A")
+Axis = Literal["steps", "seconds", "episodes"]
 
-Step = Annotated[int, Field(ge=0, le=10**15)]
-
-
-class Request(BaseModel):
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, defer_build=True)
-
-
-class Hello(Request):
-    protocol: int
+# Limits, which `parsing` checks.
+STEP = {"ge": 0, "le": 10**15}
+NOT_EMPTY = {"min_length": 1}
 
 
-class Status(Request):
-    pass
+class Request(Generic[A]):
+    op: ClassVar[str]
+    __pydantic_config__: ClassVar[Any] = {"extra": "forbid", "allow_inf_nan": False}
 
 
-class Ls(Request):
-    since: int = 0
-
-
-class OneRun(Request):
+@dataclass
+class RunRequest(Request[A]):
     run: str
 
 
-class History(OneRun):
-    names: list[str] = []
-    width: int = Field(200, ge=1, le=2000)
-    axis: Literal["steps", "seconds", "episodes"] = "steps"
+@dataclass
+class RunsRequest(Request[A]):
+    runs: list[str] = field(metadata=NOT_EMPTY)
+
+
+@dataclass
+class Hello(Request[answers.Greeting]):
+    op = "hello"
+    protocol: int
+
+
+@dataclass
+class GetStatus(Request[answers.MachineStatus]):
+    op = "status"
+
+
+@dataclass
+class ListRuns(Request[answers.Listing]):
+    op = "ls"
+    since: int = 0
+    runs: list[str] | None = None
+
+
+class ShowRun(RunRequest[answers.RunDetails]):
+    op = "show"
+
+
+class GetLog(RunRequest[answers.RunLog]):
+    op = "log"
+
+
+@dataclass
+class GetHistory(RunRequest[answers.RunHistory]):
+    op = "history"
+    names: list[str] = field(default_factory=list)
+    width: int = field(default=200, metadata={"ge": 1, "le": 2000})
+    axis: Axis = "steps"
     span: tuple[float, float] | None = None
 
 
-class Replay(OneRun):
-    step: Step | None = None
+@dataclass
+class GetReplay(RunRequest[answers.RunReplay]):
+    op = "replay"
+    step: int | None = field(default=None, metadata=STEP)
 
 
-class Train(Request):
-    configs: list[str | dict[str, Any]] = Field(min_length=1)
-    overrides: dict[str, Any] = {}
+@dataclass
+class Train(Request[answers.Queued]):
+    op = "train"
+    configs: list[str | dict[str, Any]] = field(metadata=NOT_EMPTY)
+    overrides: dict[str, Any] = field(default_factory=dict)
     folder: str = "/"
     gpus: str | None = None  # the caller's CUDA_VISIBLE_DEVICES
     paused: bool = False
     once: bool = False  # skip what an earlier request with `once` has queued
 
 
-class Sweep(Request):
+@dataclass
+class StartSweep(Request[answers.SweepState]):
+    op = "sweep"
     file: str
-    overrides: dict[str, Any] = {}
+    overrides: dict[str, Any] = field(default_factory=dict)
     folder: str = "/"
     gpus: str | None = None
 
 
-class SweepStatus(Request):
+@dataclass
+class GetSweep(Request[answers.SweepState]):
+    op = "sweep_status"
     group: str
 
 
-class Set(OneRun):
-    values: dict[str, Any] = Field(min_length=1)
-    at: Step | None = None
+@dataclass
+class SetValues(RunRequest[answers.Edited]):
+    op = "set"
+    values: dict[str, Any] = field(metadata=NOT_EMPTY)
+    at: int | None = field(default=None, metadata=STEP)
 
 
-class Fork(OneRun):
-    overrides: dict[str, Any] = {}
-    step: Step | None = None
+@dataclass
+class Fork(RunRequest[answers.Forked]):
+    op = "fork"
+    overrides: dict[str, Any] = field(default_factory=dict)
+    step: int | None = field(default=None, metadata=STEP)
     folder: str = "/"
+    trust: bool = False
 
 
-class ManyRuns(Request):
-    runs: list[str] = Field(min_length=1)
+class Pause(RunsRequest[answers.Halted]):
+    op = "pause"
 
 
-class Resume(ManyRuns):
-    values: dict[str, Any] = {}
+class Stop(RunsRequest[answers.Halted]):
+    op = "stop"
+
+
+class Remove(RunsRequest[answers.Removed]):
+    op = "rm"
+
+
+@dataclass
+class Resume(RunsRequest[answers.Resumed]):
+    op = "resume"
+    values: dict[str, Any] = field(default_factory=dict)
     folder: str = "/"
+    trust: bool = False
 
 
-REQUESTS: dict[str, type[Request]] = {
-    "hello": Hello,
-    "status": Status,
-    "ls": Ls,
-    "show": OneRun,
-    "log": OneRun,
-    "history": History,
-    "replay": Replay,
-    "train": Train,
-    "sweep": Sweep,
-    "sweep_status": SweepStatus,
-    "set": Set,
-    "fork": Fork,
-    "pause": ManyRuns,
-    "stop": ManyRuns,
-    "rm": ManyRuns,
-    "resume": Resume,
-}
+@dataclass
+class ListPresets(Request[answers.PresetList]):
+    """Like the next, it is the dashboard's, and `HomeClient` answers it on the home's machine."""
+
+    op = "presets"
 
 
-def parse(line: bytes) -> tuple[str, dict[str, Any]]:
-    """A request's `op` and its checked arguments."""
-    try:
-        message = json.loads(line)
-    except (ValueError, RecursionError):
-        message = None
-    if not isinstance(message, dict):
-        raise SmartPongError('A request is one line of JSON, such as {"op": "ls"}.')
-    op = str(message.pop("op", ""))
-    if op not in REQUESTS:
-        raise unknown("op", op, REQUESTS)
-    try:
-        return op, dict(REQUESTS[op].model_validate(message))
-    except ValidationError as error:
-        fault = error.errors()[0]
-        raise SmartPongError(f"{op}: {'.'.join(map(str, fault['loc']))[:100]}: {fault['msg']}.") from None
+@dataclass
+class Evaluate(RunRequest[answers.EvalProgress]):
+    """Starts an evaluation or, when it is repeated, asks after it."""
+
+    op = "eval"
+    step: int | None = None

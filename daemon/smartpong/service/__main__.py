@@ -5,11 +5,13 @@ import sys
 
 from smartpong.core.errors import SmartPongError
 from smartpong.core.home import Home
+from smartpong.protocol.requests import Train
 from smartpong.service.daemon import HomeInUse, Options, serve
 
 orders = json.load(sys.stdin)
+request = Train(**orders["request"]) if orders["request"] else None
 try:
-    serve(Home(orders["home"]), Options(**orders["options"]), orders["request"])
+    serve(Home(orders["home"]), Options(**orders["options"]), request)
 except SmartPongError as error:
     # Whoever started this reads stdout if it ends before it answers.
     print(json.dumps({"error": str(error), "in_use": isinstance(error, HomeInUse)}))

@@ -11,21 +11,21 @@ import tempfile
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import ray
 
 from smartpong.config.run import RunConfig
 from smartpong.core.errors import DiskError, SmartPongError
 from smartpong.core.home import Home
-from smartpong.protocol.wire import Message
+from smartpong.protocol import worker_messages as messages
 from smartpong.service import gpus, torch_build
 from smartpong.service.gpus import Gpu
 from smartpong.service.placement import WHOLE_GPU, Placement
-from smartpong.service.workers import ANSWER_SECONDS, LocalWorker, Seat, Worker
+from smartpong.service.workers import ANSWER_SECONDS, Allocation, Listener, LocalWorker, Worker
 from smartpong.store import shipping
 from smartpong.store.archive import tail_of
-from smartpong.store.shipping import Cargo
+from smartpong.store.shipping import Files
 
 T = TypeVar("T")
 POLL_SECONDS = 2
@@ -36,44 +36,55 @@ log = logging.getLogger("smartpong")
 
 
 class RelayedWorker(LocalWorker):
-    def route(self, message: Message) -> None:
+    def route(self, message: messages.FromWorker) -> None:
         """Answers go on to the daemon too, since it asked the questions."""
         self.heard = time.monotonic()
-        self.hear(self, message)
+        self.on_message(self, message)
+
+
+class Delivery(NamedTuple):
+    message: messages.FromWorker | None = None
+    files: Files = []  # that a commit has written
+    log: str = ""  # the run's, when it has ended
+    stalled_for: float = 0
 
 
 class Node:
     """The Ray actor: it passes messages to and from a worker, with the files that they speak of."""
 
     async def start(self) -> int:
-        self.home, self.run_id = Home(tempfile.mkdtemp(prefix="smartpong-")), ""
-        self.inbox: asyncio.Queue[Message] = asyncio.Queue()
+        self.home = Home(tempfile.mkdtemp(prefix="smartpong-"))
+        self.run_id = ""
+        self.inbox: asyncio.Queue[messages.FromWorker] = asyncio.Queue()
         given = gpus.visible(os.environ.get("CUDA_VISIBLE_DEVICES")) if ray.get_gpu_ids() else ()
         self.gpu_problem = torch_build.problem(given[0]) if given else "CUDA finds no GPU on its node."
-        seat = Seat(1, None if self.gpu_problem else given[0])
-        self.worker = RelayedWorker(seat, lambda _, message: self.inbox.put_nowait(message))
+        allocation = Allocation(1, None if self.gpu_problem else given[0])
+        self.worker = RelayedWorker(allocation, lambda _, message: self.inbox.put_nowait(message))
         return self.worker.pid
 
-    async def send(self, message: Message, cargo: Cargo) -> None:
-        if message["op"] == "run":
+    async def send(self, message: messages.ToWorker, files: Files) -> None:
+        if isinstance(message, messages.Job):
             shutil.rmtree(self.home.path)
-            self.run_id, message["home"] = message["run_id"], self.home.path
-            shipping.unload(self.home, self.run_id, cargo)
+            self.run_id = message.run_id
+            message.home = str(self.home.path)
+            shipping.unload(self.home, self.run_id, files)
             self.shipped = shipping.identities(self.home, self.run_id)
-            if message["device"] == "cuda" and self.gpu_problem:
-                message["device"] = "cpu"
-                self.inbox.put_nowait({"op": "gpu_unusable", "reason": self.gpu_problem})
-        self.worker.send(**message)
+            if message.on_gpu and self.gpu_problem:
+                message.on_gpu = False
+                self.inbox.put_nowait(messages.GpuUnusable(self.gpu_problem))
+        self.worker.send(message)
 
-    async def receive(self) -> tuple[Message | None, Cargo, float]:
-        """The worker's next message, if one comes soon; new files; and for how long it has stalled."""
+    async def receive(self) -> Delivery:
+        """With the worker's next message, if one comes soon."""
         try:
             message = await asyncio.wait_for(self.inbox.get(), POLL_SECONDS)
         except TimeoutError:
-            return None, [], self.worker.stalled_for()
-        if message["op"] in ("ended", "exited") and self.run_id:
-            message["log"] = tail_of(self.home.run_log(self.run_id))
-        return message, shipping.load(self.home, self.run_id, self.shipped) if message["op"] == "committed" else [], 0
+            return Delivery(stalled_for=self.worker.stalled_for())
+        if isinstance(message, messages.Ended | messages.Exited) and self.run_id:
+            return Delivery(message, log=tail_of(self.home.run_log(self.run_id)))
+        if isinstance(message, messages.Committed):
+            return Delivery(message, files=shipping.load(self.home, self.run_id, self.shipped))
+        return Delivery(message)
 
     async def close(self) -> None:
         self.worker.kill()
@@ -81,26 +92,33 @@ class Node:
 
 
 class ClusterWorker(Worker):
-    def __init__(self, seat: Seat, hear: Callable[[Worker, Message], None], home: Home) -> None:
-        self.home, self.run_id, self.stalled, self.killed = home, "", 0.0, asyncio.Event()
+    def __init__(self, allocation: Allocation, on_message: Listener, home: Home) -> None:
+        self.home = home
+        self.run_id = ""
+        self.stalled = 0.0
+        self.killed = asyncio.Event()
         self.disk = ThreadPoolExecutor(1)
-        self.node: Any = ray.remote(Node).options(num_cpus=seat.threads, num_gpus=int(bool(seat.gpu))).remote()
-        super().__init__(seat, hear)
+        self.node: Any = (
+            ray.remote(Node).options(num_cpus=allocation.threads, num_gpus=int(bool(allocation.gpu))).remote()
+        )
+        super().__init__(allocation, on_message)
 
-    def fits(self, seat: Seat) -> bool:
-        return (seat.threads, bool(seat.gpu)) == (self.seat.threads, bool(self.seat.gpu))
+    def fits(self, allocation: Allocation) -> bool:
+        return (allocation.threads, bool(allocation.gpu)) == (self.allocation.threads, bool(self.allocation.gpu))
 
-    def send(self, op: str, **fields: Any) -> None:
-        if op == "run":
-            self.first_step = fields["step"]
-        super().send(op, **fields)
+    def send(self, message: messages.ToWorker) -> None:
+        if isinstance(message, messages.Job):
+            self.first_step = message.step
+        super().send(message)
 
-    async def ask(self, op: str, seconds: float = ANSWER_SECONDS) -> Message | None:
+    async def ask(
+        self, message: messages.Hold | messages.SendClip, seconds: float = ANSWER_SECONDS
+    ) -> messages.Answer | None:
         """While it waits for a node it has trained nothing, and will read the question before it does."""
         if self.pid is not None:
-            return await super().ask(op, seconds)
-        self.send(op, id=None)
-        return {"step": self.first_step, "frames": []}
+            return await super().ask(message, seconds)
+        self.send(message)
+        return messages.Answer(None, step=self.first_step)
 
     def kill(self) -> None:
         self.killed.set()
@@ -111,8 +129,8 @@ class ClusterWorker(Worker):
     async def _on_disk(self, work: Callable[..., T], *arguments: Any) -> T:
         return await asyncio.get_running_loop().run_in_executor(self.disk, work, *arguments)
 
-    async def converse(self) -> int:
-        relay, killed = asyncio.create_task(self._relay()), asyncio.create_task(self.killed.wait())
+    async def relay(self) -> int:
+        relay, killed = asyncio.create_task(self._pass_messages()), asyncio.create_task(self.killed.wait())
         await asyncio.wait([relay, killed], return_when=asyncio.FIRST_COMPLETED)
         relay.cancel()
         killed.cancel()
@@ -127,41 +145,43 @@ class ClusterWorker(Worker):
                 log.warning("%s has lost its node: %s", self.run_id, str(error)[:300])
             return -signal.SIGKILL
 
-    async def _relay(self) -> int:
+    async def _pass_messages(self) -> int:
         self.pid = await self.node.start.remote()  # Ray holds this until a node has room
-        speaking = asyncio.create_task(self._speak())
+        sending = asyncio.create_task(self._send_outbox())
         try:
-            while not speaking.done():
-                message, cargo, self.stalled = await self.node.receive.remote()
+            while not sending.done():
+                delivery: Delivery = await self.node.receive.remote()
+                message = delivery.message
+                self.stalled = delivery.stalled_for
                 try:
-                    await self._on_disk(shipping.unload, self.home, self.run_id, cargo)
-                    if message and (text := message.pop("log", "")):
-                        await self._on_disk(shipping.append_log, self.home, self.run_id, text)
+                    await self._on_disk(shipping.unload, self.home, self.run_id, delivery.files)
+                    if delivery.log:
+                        await self._on_disk(shipping.append_log, self.home, self.run_id, delivery.log)
                 except DiskError as error:
                     self.kill()
-                    message = {"op": "ended", "outcome": "blocked", "error": f"{error} Make room, then resume the run."}
-                if message and message["op"] == "exited":
-                    return message["code"]
+                    message = messages.Ended("blocked", f"{error} Make room, then resume the run.")
+                if isinstance(message, messages.Exited):
+                    return message.code
                 if message:
                     self.route(message)
-            return await speaking
+            return await sending
         finally:
-            speaking.cancel()
+            sending.cancel()
 
-    async def _speak(self) -> int:
+    async def _send_outbox(self) -> int:
         while True:
             message = await self.outbox.get()
-            cargo: Cargo = []
-            if message["op"] == "run":
-                self.run_id = message["run_id"]
-                cargo, notes = await self._on_disk(shipping.last_checkpoint, self.home, self.run_id)
+            files: Files = []
+            if isinstance(message, messages.Job):
+                self.run_id = message.run_id
+                files, notes = await self._on_disk(shipping.last_checkpoint, self.home, self.run_id)
                 for text in notes:
-                    self.route({"op": "note", "text": text})
-            await self.node.send.remote(message, cargo)
+                    self.route(messages.Note(text))
+            await self.node.send.remote(message, files)
 
 
 class Cluster(Placement):
-    """Seats are the cluster's cores and GPUs. Which node a run lands on is Ray's choice."""
+    """Runs take the cluster's cores and GPUs. Which node a run lands on is Ray's choice."""
 
     def __init__(self, address: str, max_runs: int | None) -> None:
         super().__init__(None, max_runs)
@@ -169,12 +189,12 @@ class Cluster(Placement):
             ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
         except (ConnectionError, ValueError, RuntimeError) as error:
             raise SmartPongError(f"No Ray cluster answers at {address}: {str(error)[:200]}") from None
-        self.surveyed = -math.inf
-        self.survey()
+        self.refreshed = -math.inf
+        self.refresh()
 
-    def survey(self) -> None:
-        if time.monotonic() - self.surveyed > POLL_SECONDS:
-            self.surveyed = time.monotonic()
+    def refresh(self) -> None:
+        if time.monotonic() - self.refreshed > POLL_SECONDS:
+            self.refreshed = time.monotonic()
             self.nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
             self.cores = max(1, int(sum(node.get("CPU", 0) for node in self.nodes)))
 
@@ -205,10 +225,10 @@ class Cluster(Placement):
     def free_memory(self, gpu: Gpu) -> int:
         return gpu.memory
 
-    def share(self, config: RunConfig, paced: bool) -> int:
+    def gpu_time(self, config: RunConfig, paced: bool) -> int:
         return WHOLE_GPU
 
-    def hire(self, seat: Seat, hear: Callable[[Worker, Message], None], home: Home, spares: list[Worker]) -> Worker:
+    def spawn(self, allocation: Allocation, on_message: Listener, home: Home, spares: list[Worker]) -> Worker:
         while spares:  # none of them fits, and each holds resources that Ray would wait for
             spares.pop().kill()
-        return ClusterWorker(seat, hear, home)
+        return ClusterWorker(allocation, on_message, home)

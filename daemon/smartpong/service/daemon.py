@@ -14,15 +14,17 @@ from filelock import FileLock, Timeout
 from smartpong.core.errors import SmartPongError, needs_extra
 from smartpong.core.home import Home
 from smartpong.core.status import Status
-from smartpong.protocol.wire import Message, encode
-from smartpong.service.books import Books
+from smartpong.protocol.parsing import parse
+from smartpong.protocol.requests import A, Request, Train
+from smartpong.protocol.wire import encode
 from smartpong.service.handlers import Handlers
 from smartpong.service.placement import Placement
-from smartpong.service.server import Server, respond
+from smartpong.service.registry import RunRegistry
+from smartpong.service.server import Server
 from smartpong.service.supervisor import Supervisor
 from smartpong.store.runs import refresh_index
 
-PATROL_SECONDS = 1
+CHECK_SECONDS = 1
 
 log = logging.getLogger("smartpong")
 
@@ -40,7 +42,7 @@ class Options:
 
 
 @contextlib.contextmanager
-def owning(home: Home) -> Iterator[Books]:
+def owning(home: Home) -> Iterator[RunRegistry]:
     """The right to write a home's runs, which one process on one host has at a time."""
     home.create()
     try:
@@ -55,34 +57,35 @@ def owning(home: Home) -> Iterator[Books]:
         raise SmartPongError(f"The home {home.path} cannot be written: {error.strerror}.") from None
     with lock:
         shutil.rmtree(home.staging, ignore_errors=True)
-        books = Books(home)
-        books.mark_interrupted()
+        registry = RunRegistry(home)
+        registry.mark_interrupted()
         try:
-            yield books
+            yield registry
         finally:
             if home.daemon.is_dir():
                 refresh_index(home)
 
 
-def answer_alone(home: Home, request: Message) -> Message:
+def answer_without_daemon(home: Home, request: Request[A]) -> A:
     """Carries out a request as a daemon would, with none running and no training started."""
-    with owning(home) as books:
-        return asyncio.run(respond(Handlers(Supervisor(books, Placement())), encode(request)))
+    checked = parse(encode({"op": request.op, **vars(request)}), [type(request)])
+    with owning(home) as registry:
+        return asyncio.run(Handlers(Supervisor(registry, Placement())).answer(checked))
 
 
-def serve(home: Home, options: Options, first_request: Message | None, *, echo: bool = False) -> bool:
+def serve(home: Home, options: Options, first_request: Train | None, *, echo: bool = False) -> bool:
     """Runs until a signal, or until the work is done. Returns whether no run failed meanwhile."""
     os.umask(0o077)
-    with owning(home) as books:
-        outlets: list[logging.Handler] = [
-            logging.FileHandler(home.daemon_log),
-            *([logging.StreamHandler()] if echo else []),
-        ]
+    with owning(home) as registry:
+        outlets: list[logging.Handler] = [logging.FileHandler(home.daemon_log)]
+        if echo:
+            outlets.append(logging.StreamHandler())
         logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s", handlers=outlets, force=True)
-        failed_before = {run.run_id for run in books.runs.values() if run.error}
-        asyncio.run(_serve(books, options, first_request))
+        failed_before = {run.run_id for run in registry.runs.values() if run.error}
+        asyncio.run(_serve(registry, options, first_request))
         return not any(
-            run.error and run.status != Status.QUEUED and run.run_id not in failed_before for run in books.runs.values()
+            run.error and run.status != Status.QUEUED and run.run_id not in failed_before
+            for run in registry.runs.values()
         )
 
 
@@ -94,29 +97,30 @@ def _placement(options: Options) -> Placement:
     return Cluster(options.ray, options.max_runs)
 
 
-async def _serve(books: Books, options: Options, first_request: Message | None) -> None:
-    supervisor = Supervisor(books, _placement(options))
+async def _serve(registry: RunRegistry, options: Options, first_request: Train | None) -> None:
+    supervisor = Supervisor(registry, _placement(options))
     handlers = Handlers(supervisor)
-    server, stopping = Server(books.home, handlers), asyncio.Event()
+    server = Server(registry.home, handlers)
+    stopping = asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
             asyncio.get_running_loop().add_signal_handler(number, stopping.set)
-    if first_request and not (answer := await respond(handlers, encode(first_request)))["ok"]:
-        raise SmartPongError(answer["error"])
+    if first_request:
+        await handlers.answer(first_request)
     try:
         await server.listen()
-        log.info("The daemon (pid %d) serves %s", os.getpid(), books.home.path)
+        log.info("The daemon (pid %d) serves %s", os.getpid(), registry.home.path)
         supervisor.open()
-        while not (options.until_done and supervisor.idle.is_set()) and books.home.daemon_lock.exists():
+        while not (options.until_done and supervisor.idle.is_set()) and registry.home.daemon_lock.exists():
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(stopping.wait(), PATROL_SECONDS)
+                await asyncio.wait_for(stopping.wait(), CHECK_SECONDS)
                 break
-            supervisor.patrol()
+            supervisor.check_workers()
             with contextlib.suppress(OSError):  # a full temp folder must not end training
                 await server.listen()
     finally:
         closing = asyncio.create_task(supervisor.close())
-        while not (await asyncio.wait([closing], timeout=PATROL_SECONDS))[0]:
-            supervisor.patrol()
+        while not (await asyncio.wait([closing], timeout=CHECK_SECONDS))[0]:
+            supervisor.check_workers()
         server.close()
         log.info("The daemon has stopped")

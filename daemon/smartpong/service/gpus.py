@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import pynvml
 
+from smartpong.protocol.answers import GpuLoad
 from smartpong.service import cuda_driver
 
 PROBE_SECONDS = 60
@@ -93,9 +94,9 @@ def free_memory(gpu: Gpu) -> int | None:
         return None
 
 
-def loads() -> list[dict[str, float | str]]:
+def loads() -> list[GpuLoad]:
     """Of the GPUs that NVML can read."""
-    readings: list[dict[str, float | str]] = []
+    readings: list[GpuLoad] = []
     for gpu in sorted(visible(None)):
         try:
             handle = _handle(gpu.uuid)

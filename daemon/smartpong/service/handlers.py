@@ -8,144 +8,163 @@ import os
 import shutil
 from collections import Counter
 from pathlib import Path
-from typing import Any
 
 import psutil
 
 from smartpong.config import sweeps
-from smartpong.config.edits import named_game
-from smartpong.config.registry import runs_user_code
 from smartpong.config.run import RunConfig
+from smartpong.core import trust
 from smartpong.core.errors import SmartPongError, unknown
-from smartpong.core.scene import Frame
 from smartpong.core.status import ACTIVE, Status
-from smartpong.protocol.wire import PROTOCOL, Message
+from smartpong.protocol import answers, requests
+from smartpong.protocol.requests import A, Request
+from smartpong.protocol.wire import PROTOCOL
+from smartpong.protocol.worker_messages import SendClip
 from smartpong.service import forking, gpus
-from smartpong.service.books import new_run, versions
 from smartpong.service.controls import Controls
-from smartpong.service.supervisor import Supervisor, unnamed
+from smartpong.service.registry import new_run, versions
+from smartpong.service.routes import ROUTES, Effect
+from smartpong.service.supervisor import Supervisor
 from smartpong.service.sweeper import Sweeper
 from smartpong.store import sweeps as stored_sweeps
 from smartpong.store.runs import new_id
 
 MAX_QUEUE = 10_000
-STORED_ANSWERS = ("ls", "show", "history", "log")
 CLIP_SECONDS = 1
-READS = ("hello", "status", "replay", "sweep_status")
 
 log = logging.getLogger("smartpong")
 
 
 class Handlers:
     def __init__(self, supervisor: Supervisor) -> None:
-        self.supervisor, self.books, self.placement = supervisor, supervisor.books, supervisor.placement
-        self.sweeps: dict[str, Sweeper] = {}
-        self.controls = Controls(supervisor, self.sweeps)
-        for group, record in stored_sweeps.load_all(self.books.home, log.warning).items():
+        self.supervisor = supervisor
+        self.registry = supervisor.registry
+        self.placement = supervisor.placement
+        self.sweepers: dict[str, Sweeper] = {}
+        self.controls: Controls = Controls(supervisor, self.sweepers)
+        for group, record in stored_sweeps.load_all(self.registry.home, log.warning).items():
             try:
-                self.sweeps[group] = Sweeper(supervisor, group, record)
-                self.sweeps[group].engage()
+                self.sweepers[group] = Sweeper(supervisor, group, record)
+                self.sweepers[group].start()
             except (SmartPongError, ValueError, KeyError, TypeError) as error:
                 log.warning("Sweep %s makes no more trials: %s", group, error)
 
-    async def answer(self, op: str, arguments: dict[str, Any]) -> Message:
-        if op in STORED_ANSWERS:
-            return getattr(self.books, op)(**arguments)
-        handler = getattr(self, f"on_{op}", None) or getattr(self.controls, f"on_{op}")
+    async def answer(self, request: Request[A]) -> A:
+        route = ROUTES[type(request)]
         try:
-            return await handler(**arguments)
+            if route.serve:
+                return await route.serve(self, request)
+            assert route.read
+            return route.read(self.registry, request)
         finally:
-            if op not in READS:
+            if route.effect != Effect.READS:
                 self.supervisor.schedule()
 
-    async def on_hello(self, protocol: int) -> Message:
+    async def hello(self, request: requests.Hello) -> answers.Greeting:
         version = versions()["smartpong_version"]
-        if protocol != PROTOCOL:
+        if request.protocol != PROTOCOL:
             raise SmartPongError(
-                f"The daemon is SmartPong {version} and speaks protocol {PROTOCOL}, not {protocol}. "
+                f"The daemon is SmartPong {version} and speaks protocol {PROTOCOL}, not {request.protocol}. "
                 "Restart it with `smartpong-daemon stop` and `smartpong-daemon start`; its runs go on."
             )
-        return {"protocol": PROTOCOL, "version": version, "pid": os.getpid()}
+        return answers.Greeting(protocol=PROTOCOL, version=version, pid=os.getpid())
 
-    async def on_status(self) -> Message:
-        memory, disk = psutil.virtual_memory(), shutil.disk_usage(self.books.home.path)
-        return {
-            "home": str(self.books.home.path),
-            "runs": Counter(run.status for run in self.books.runs.values()),
-            "cores": self.placement.cores,
-            "cpu_load": psutil.cpu_percent(),
-            "memory_used": memory.total - memory.available,
-            "memory": memory.total,
-            "disk_free": disk.free,
-            "disk": disk.total,
-            "gpus": await asyncio.to_thread(gpus.loads),
-            "warning": self.placement.warning(None),
-        }
+    async def status(self) -> answers.MachineStatus:
+        memory = psutil.virtual_memory()
+        disk = shutil.disk_usage(self.registry.home.path)
+        return answers.MachineStatus(
+            home=str(self.registry.home.path),
+            runs=Counter(run.status for run in self.registry.runs.values()),
+            cores=self.placement.cores,
+            cpu_load=psutil.cpu_percent(),
+            memory_used=memory.total - memory.available,
+            memory=memory.total,
+            disk_free=disk.free,
+            disk=disk.total,
+            gpus=await asyncio.to_thread(gpus.loads),
+            warning=self.placement.warning(None),
+        )
 
-    async def on_replay(self, run: str, step: int | None) -> Message:
+    async def replay(self, request: requests.GetReplay) -> answers.RunReplay:
         """With no step, the latest play of a running run's first env."""
-        found = self.books.find(run)
-        if step is None and (assignment := self.supervisor.assignments.get(found.run_id)):
+        run = self.registry.find(request.run)
+        assignment = self.supervisor.assignments.get(run.run_id)
+        if request.step is None and assignment:
             with contextlib.suppress(SmartPongError):  # a kept replay will do if the worker is slow
-                if (answer := await assignment.worker.ask("clip", CLIP_SECONDS)) and answer["frames"]:
-                    return self.books.playback(found, [Frame(*frame) for frame in answer["frames"]], None)
-        return self.books.replay(run, step)
+                answer = await assignment.worker.ask(SendClip(), CLIP_SECONDS)
+                if answer and answer.frames:
+                    return self.registry.replay_of(run, answer.frames, None)
+        return self.registry.replay(request.run, request.step)
 
-    async def on_train(
-        self, configs: list[Any], overrides: dict[str, Any], folder: str, gpus: str | None, paused: bool, once: bool
-    ) -> Message:
-        resolved = await asyncio.to_thread(self.placement.prepare, configs, overrides, folder, gpus)
-        self.supervisor.named |= {(config.game.id, folder) for config in resolved}
-        self._check_room(len(resolved))
-        request = {"folder": folder, "gpus": gpus, "once": once}
-        group, status, ids = new_id() if len(resolved) > 1 else None, Status.PAUSED if paused else Status.QUEUED, []
-        for config in self._not_yet_queued(resolved) if once else resolved:
-            run = new_run(config, request, bool(self.placement.choices(config, gpus)), group=group, status=status)
-            self.books.note(run, "create")
-            self.books.add(run)
-            ids.append(run.run_id)
-        wants_gpu = any(config.wants_gpu for config in resolved)
-        return {"runs": ids, "warning": self.placement.warning(gpus) if wants_gpu else ""}
+    async def train(self, request: requests.Train) -> answers.Queued:
+        configs = await asyncio.to_thread(
+            self.placement.prepare, request.configs, request.overrides, request.folder, request.gpus
+        )
+        trust.remember({module for config in configs for module in config.user_modules}, request.folder, request.folder)
+        self._check_room(len(configs))
+        origin = {"folder": request.folder, "gpus": request.gpus, "once": request.once}
+        group = new_id() if len(configs) > 1 else None
+        status = Status.PAUSED if request.paused else Status.QUEUED
+        run_ids = []
+        for config in self._not_yet_queued(configs) if request.once else configs:
+            on_gpu = bool(self.placement.choices(config, request.gpus))
+            run = new_run(config, origin, on_gpu, group=group, status=status)
+            self.registry.note(run, "create")
+            self.registry.add(run)
+            run_ids.append(run.run_id)
+        wants_gpu = any(config.wants_gpu for config in configs)
+        return answers.Queued(runs=run_ids, warning=self.placement.warning(request.gpus) if wants_gpu else "")
 
     def _not_yet_queued(self, configs: list[RunConfig]) -> list[RunConfig]:
         """Those that no request with `once` has queued. Stored configs are read anew, with today's parameters."""
-        known, fresh = Counter[str](), []
-        for run in self.books.runs.values():
-            with contextlib.suppress(SmartPongError):
-                known.update([run.settings.model_dump_json()] if json.loads(run.request).get("once") else [])
+        queued = Counter[str]()
+        for run in self.registry.runs.values():
+            if json.loads(run.request).get("once"):
+                with contextlib.suppress(SmartPongError):
+                    queued[_identity(run.settings)] += 1
+        fresh = []
         for config in configs:
-            known[text := config.model_dump_json()] -= 1
-            fresh += [config] * (known[text] < 0)
+            if queued[_identity(config)]:
+                queued[_identity(config)] -= 1
+            else:
+                fresh.append(config)
         return fresh
 
-    async def on_sweep(self, file: str, overrides: dict[str, Any], folder: str, gpus: str | None) -> Message:
-        def prepare() -> tuple[Sweeper, set[str]]:
-            record = {"sweep": sweeps.read(file, overrides, Path(folder)).model_dump(), "folder": folder, "gpus": gpus}
+    async def sweep(self, request: requests.StartSweep) -> answers.SweepState:
+        def prepare() -> Sweeper:
+            sweep = sweeps.read(request.file, request.overrides, Path(request.folder))
+            trust.remember(sweep.user_modules, request.folder, request.folder)
+            record = {"sweep": sweep.model_dump(), "folder": request.folder, "gpus": request.gpus}
             sweeper = Sweeper(self.supervisor, new_id(), record)
-            points = sweeper.points or [(plan, {}) for plan in range(len(sweeper.sweep.plans))]
-            return sweeper, {sweeper.config(*point).game.id for point in points}
+            for plan, values in sweeper.points:
+                sweeper.config(plan, values)
+            return sweeper
 
-        sweeper, games = await asyncio.to_thread(prepare)
+        sweeper = await asyncio.to_thread(prepare)
         sweeper.save()
-        sweeper.engage()
-        self.sweeps[sweeper.group] = sweeper
-        self.supervisor.named |= {(game, folder) for game in games}
-        return sweeper.status() | {"warning": self.placement.warning(gpus)}
+        sweeper.start()
+        self.sweepers[sweeper.group] = sweeper
+        state = sweeper.status()
+        state["warning"] = self.placement.warning(request.gpus)
+        return state
 
-    async def on_sweep_status(self, group: str) -> Message:
-        if group not in self.sweeps:
-            raise unknown("sweep", group, self.sweeps)
-        return self.sweeps[group].status()
+    async def sweep_status(self, request: requests.GetSweep) -> answers.SweepState:
+        if request.group not in self.sweepers:
+            raise unknown("sweep", request.group, self.sweepers)
+        return self.sweepers[request.group].status()
 
     def _check_room(self, count: int) -> None:
-        if sum(run.status in ACTIVE for run in self.books.runs.values()) + count > MAX_QUEUE:
+        if sum(run.status in ACTIVE for run in self.registry.runs.values()) + count > MAX_QUEUE:
             raise SmartPongError(f"The queue holds at most {MAX_QUEUE:,} runs. Wait for some to finish.")
 
-    async def on_fork(self, run: str, overrides: dict[str, Any], step: int | None, folder: str) -> Message:
+    async def fork(self, request: requests.Fork) -> answers.Forked:
         self._check_room(1)
-        parent = self.books.find(run)
-        if runs_user_code(parent.settings.game.id) and not named_game(overrides):
-            raise unnamed(parent, "fork")
-        child, restarted = forking.fork(self.books, self.placement, parent, overrides, step, folder)
-        self.supervisor.named.add((child.game, folder))
-        return {"run": child.run_id, "step": child.step, "steps": child.steps, "restarted": restarted}
+        parent = self.registry.find(request.run)
+        events = list(self.registry.events(parent))
+        plan = await asyncio.to_thread(forking.plan, parent, events, request)  # a probe of a user's code takes seconds
+        return forking.fork(self.registry, self.placement, self.registry.find(parent.run_id), plan, request)
+
+
+def _identity(config: RunConfig) -> str:
+    """A job that is submitted again goes on with its runs, also after their files were edited."""
+    return config.model_dump_json(exclude={"code"})

@@ -2,7 +2,7 @@
 
 import functools
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,14 +12,13 @@ from smartpong.config import sources
 from smartpong.config.run import RunConfig, Table
 from smartpong.core.errors import SmartPongError
 from smartpong.core.home import Home
-from smartpong.protocol.wire import Message
 from smartpong.service import gpus, torch_build
 from smartpong.service.gpus import Gpu
-from smartpong.service.workers import LocalWorker, Seat, Worker
+from smartpong.service.workers import Allocation, Listener, LocalWorker, Worker
 from smartpong.store import datasets
 from smartpong.store.runs import Run
 
-WHOLE_GPU, SMALL_SHARE, PACED_SHARE = 16, 4, 1  # a paced run leaves its GPU idle most of the time
+WHOLE_GPU, SMALL_RUN_TIME, PACED_RUN_TIME = 16, 4, 1  # a paced run leaves its GPU idle most of the time
 SMALL_BYTES = 1e9
 CONTEXT_BYTES = 10**9  # what CUDA and torch take before the first tensor
 
@@ -50,7 +49,8 @@ def _allowed(entries: str | None) -> set[str] | None:
 
 class Placement:
     def __init__(self, allowed_gpus: str | None = None, max_runs: int | None = None) -> None:
-        self.allowed, self.max_runs = _allowed(allowed_gpus), max_runs
+        self.allowed = _allowed(allowed_gpus)
+        self.max_runs = max_runs
         self.cores = len(os.sched_getaffinity(0))
 
     def offered(self, callers_gpus: str | None) -> list[Gpu]:
@@ -119,46 +119,52 @@ class Placement:
             self.check(config, gpus)
         return resolved
 
-    def survey(self) -> None:
+    def refresh(self) -> None:
         """Looks again at what there is."""
 
     def free_memory(self, gpu: Gpu) -> int | None:
         return gpus.free_memory(gpu)
 
-    def share(self, config: RunConfig, paced: bool) -> int:
+    def gpu_time(self, config: RunConfig, paced: bool) -> int:
         """How many sixteenths of a GPU a run counts for."""
         small = len(config.game.shape) == 1 and config.agent.memory_bytes(config.game) < SMALL_BYTES
-        return PACED_SHARE if paced else SMALL_SHARE if small else WHOLE_GPU
+        if paced:
+            return PACED_RUN_TIME
+        return SMALL_RUN_TIME if small else WHOLE_GPU
 
-    def hire(self, seat: Seat, hear: Callable[[Worker, Message], None], home: Home, spares: list[Worker]) -> Worker:
-        return LocalWorker(seat, hear)
+    def spawn(self, allocation: Allocation, on_message: Listener, home: Home, spares: list[Worker]) -> Worker:
+        return LocalWorker(allocation, on_message)
 
-    def admit(self, waiting: Iterable[tuple[Run, bool]], seats: Iterable[Seat]) -> Iterator[tuple[Run, Seat]]:
-        """Seats for the waiting (run, whether it is paced), in order. One that waits for a GPU lets others pass."""
-        taken, free = list(seats), functools.cache(self.free_memory)
+    def admit(
+        self, waiting: Iterable[tuple[Run, bool]], allocations: Iterable[Allocation]
+    ) -> Iterator[tuple[Run, Allocation]]:
+        """Allocations for the waiting (run, whether it is paced), in order. Others pass one that waits for a GPU."""
+        taken = list(allocations)
+        free = functools.cache(self.free_memory)
 
         def room(gpu: Gpu) -> tuple[int, int]:
             """Time, then memory. Other people's programs count against the memory."""
-            mine = [seat for seat in taken if seat.gpu and seat.gpu.uuid == gpu.uuid]
+            mine = [allocation for allocation in taken if allocation.gpu and allocation.gpu.uuid == gpu.uuid]
             memory = free(gpu)
             if memory is None:
-                memory = gpu.memory - sum(seat.memory for seat in mine)
+                memory = gpu.memory - sum(allocation.memory for allocation in mine)
             else:
-                memory -= sum(seat.memory for seat in mine if not seat.allocated)
-            return WHOLE_GPU - sum(seat.share for seat in mine), memory
+                memory -= sum(allocation.memory for allocation in mine if not allocation.allocated)
+            return WHOLE_GPU - sum(allocation.gpu_time for allocation in mine), memory
 
         for run, paced in waiting:
             config = run.settings
             choices = self.choices(config, run.gpus)
             cores = self.cores_for(config, on_gpu=bool(choices))
             if self.max_runs is None:
-                full = bool(taken) and sum(seat.threads for seat in taken) + cores > self.cores
+                full = bool(taken) and sum(allocation.threads for allocation in taken) + cores > self.cores
             else:
                 full = len(taken) >= self.max_runs
             if full:
                 return
-            share, memory = self.share(config, paced), config.agent.memory_bytes(config.game) + CONTEXT_BYTES
-            fitting = [gpu for gpu in choices if room(gpu)[0] >= share and room(gpu)[1] >= memory]
+            gpu_time = self.gpu_time(config, paced)
+            memory = config.agent.memory_bytes(config.game) + CONTEXT_BYTES
+            fitting = [gpu for gpu in choices if room(gpu)[0] >= gpu_time and room(gpu)[1] >= memory]
             if fitting or not choices:
-                taken.append(Seat(cores, max(fitting, key=room, default=None), share, memory))
+                taken.append(Allocation(cores, max(fitting, key=room, default=None), gpu_time, memory))
                 yield run, taken[-1]

@@ -11,9 +11,11 @@ from pathlib import Path
 
 from smartpong.core.errors import SmartPongError
 from smartpong.core.home import Home
-from smartpong.protocol.requests import parse
+from smartpong.protocol.parsing import parse
+from smartpong.protocol.requests import Hello
 from smartpong.protocol.wire import MAX_REQUEST_BYTES, Message, encode, peer_of, read_address
 from smartpong.service.handlers import Handlers
+from smartpong.service.routes import ROUTES
 
 MAX_CLIENTS = 256
 MAX_FOLDER_BYTES = 70  # a socket's whole path has at most 107
@@ -22,12 +24,12 @@ SOCKET_NAME = "socket"
 log = logging.getLogger("smartpong")
 
 
-async def respond(handlers: Handlers, line: bytes, greeted: bool = True) -> Message:
+async def respond(handlers: Handlers, line: bytes, greeted: bool) -> Message:
     try:
-        op, arguments = parse(line)
-        if not greeted and op != "hello":
+        request = parse(line, ROUTES)
+        if not greeted and not isinstance(request, Hello):
             raise SmartPongError('Start with {"op": "hello", "protocol": 1}.')
-        return {"ok": True} | await handlers.answer(op, arguments)
+        return {"ok": True} | await handlers.answer(request)
     except SmartPongError as error:
         return {"ok": False, "error": str(error)}
     except Exception as error:
@@ -39,7 +41,8 @@ class Server:
     """Only the holder of the home's lock may start one, since it replaces the address of any before it."""
 
     def __init__(self, home: Home, handlers: Handlers) -> None:
-        self.home, self.handlers = home, handlers
+        self.home = home
+        self.handlers = handlers
         self.clients: set[asyncio.StreamWriter] = set()
         self.listener: asyncio.Server | None = None
         self.path = Path()

@@ -9,18 +9,18 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
-from smartpong.config.registry import runs_user_code
 from smartpong.core.errors import DiskError, SmartPongError
 from smartpong.core.status import ACTIVE, Status
-from smartpong.protocol.wire import Message
-from smartpong.service.books import Books
+from smartpong.protocol import worker_messages as messages
 from smartpong.service.placement import Placement
-from smartpong.service.workers import Seat, Worker
-from smartpong.store import checkpoints
+from smartpong.service.registry import RunRegistry
+from smartpong.service.workers import Allocation, Worker
+from smartpong.store import checkpoints, run_code
 from smartpong.store.archive import Activity
-from smartpong.store.runs import Run, as_edits
+from smartpong.store.runs import Event, Run, as_edits
 
 SPARE_SECONDS = 60
 STALL_SECONDS = float(os.environ.get("SMARTPONG_STALL_SECONDS", 120))
@@ -30,33 +30,26 @@ NOTHING_TO_LOSE = ("starting", "compiling")
 log = logging.getLogger("smartpong")
 
 
-def unnamed(run: Run, command: str) -> SmartPongError:
-    return SmartPongError(
-        "Its game is Python code, which is imported only when you name it. If you trust it, go to its folder and "
-        f"run `smartpong {command} {run.run_id} game.id={run.settings.game.id}`."
-    )
-
-
 @dataclass
 class Assignment:
     run: Run
     worker: Worker
-    seat: Seat
+    allocation: Allocation
     activity: Activity
-    committed: dict[str, Any]  # the row's step, seconds and score at its last checkpoint
+    committed: messages.Committed  # the row at its last checkpoint
     wanted: Status = Status.QUEUED  # what the run becomes if it halts
     stalled: bool = False
     over: asyncio.Event = field(default_factory=asyncio.Event)
 
 
 class Supervisor:
-    def __init__(self, books: Books, placement: Placement) -> None:
-        self.books, self.placement = books, placement
+    def __init__(self, registry: RunRegistry, placement: Placement) -> None:
+        self.registry = registry
+        self.placement = placement
         self.assignments: dict[str, Assignment] = {}
         self.spares: list[Worker] = []
         self.crashes: Counter[str] = Counter()
-        # Games that are Python code, by id, with the folder in which a user of this daemon has named each.
-        self.named: set[tuple[str, str]] = set()
+        self.code_folders: dict[str, Path] = {}  # of the runs that can start
         self.without_graphs: set[str] = set()  # the runs whose CUDA graph has failed
         self.feeders: dict[str, Callable[[], None]] = {}  # each may queue more runs, and is called before scheduling
         self.accepting = False
@@ -64,7 +57,7 @@ class Supervisor:
 
     def open(self) -> None:
         self.accepting = True
-        for run in self.books.runs.values():
+        for run in self.registry.runs.values():
             if run.status == Status.INTERRUPTED:
                 self._store(run, status=Status.QUEUED)
         self.schedule()
@@ -74,7 +67,8 @@ class Supervisor:
         self.accepting = False
         workers = [assignment.worker for assignment in self.assignments.values()]
         await self.halt([one.run for one in self.assignments.values()], Status.INTERRUPTED)
-        for worker in (workers := [*workers, *self.spares]):
+        workers += self.spares
+        for worker in workers:
             worker.kill()
         await asyncio.gather(*(worker.task for worker in workers))
 
@@ -90,75 +84,100 @@ class Supervisor:
                 except Exception:  # one sweep's fault must not end everyone's training
                     log.exception("Sweep %s makes no more trials until the daemon restarts", name)
                     self.feeders.pop(name, None)
-            self._fill_seats()
+            self._start_queued()
             if len(self.assignments) == running or not self.feeders:
                 break
 
-    def _fill_seats(self) -> None:
-        queued = [run for run in self.books.runs.values() if run.status == Status.QUEUED]
+    def _start_queued(self) -> None:
+        queued = [run for run in self.registry.runs.values() if run.status == Status.QUEUED]
         waiting = ((run, self._is_paced(run)) for run in queued if self._can_start(run))
-        for run, seat in self.placement.admit(waiting, map(self._seat, self.assignments.values()) if queued else ()):
-            self._start(run, seat)
-        if any(run.status in ACTIVE for run in self.books.runs.values()):
+        if queued:
+            taken = [self._allocation(assignment) for assignment in self.assignments.values()]
+            for run, allocation in self.placement.admit(waiting, taken):
+                self._start(run, allocation)
+        if any(run.status in ACTIVE for run in self.registry.runs.values()):
             self.idle.clear()
         else:
             self.idle.set()
 
-    def _seat(self, one: Assignment) -> Seat:
+    def _allocation(self, one: Assignment) -> Allocation:
         """As it is now: a pace may have been lifted, and once the run trains its memory shows as used."""
-        share = self.placement.share(one.run.settings, self._is_paced(one.run))
-        return one.seat._replace(share=share, allocated=one.activity.phase not in NOTHING_TO_LOSE)
+        gpu_time = self.placement.gpu_time(one.run.settings, self._is_paced(one.run))
+        return one.allocation._replace(gpu_time=gpu_time, allocated=one.activity.phase not in NOTHING_TO_LOSE)
 
     def dismiss(self, run: Run) -> None:
         """Stops a run, without waiting for it."""
         if assignment := self.assignments.get(run.run_id):
             assignment.wanted = Status.STOPPED
-            assignment.worker.send("halt")
+            assignment.worker.send(messages.Halt())
         elif run.status in ACTIVE:
             self._store(run, status=Status.STOPPED)
 
     def _can_start(self, run: Run) -> bool:
         try:
-            game_id = run.settings.game.id
+            run.settings  # noqa: B018
         except SmartPongError as error:
             self._store(run, status=Status.FAILED, error=str(error))
             return False
-        if lost := self.books.take_damaged_events(run):
-            reason = f"{lost} is damaged and set aside, so an edit may be lost. Check `smartpong show`, then resume."
-            self._store(run, "pause", status=Status.PAUSED, error=reason)
-        elif runs_user_code(game_id) and (game_id, run.folder) not in self.named:
-            self._store(run, "pause", status=Status.PAUSED, error=str(unnamed(run, "resume")))
-        return run.status == Status.QUEUED
+        try:
+            if lost := self.registry.take_damaged_events(run):
+                raise SmartPongError(
+                    f"{lost} is damaged and set aside, so an edit may be lost. Check `smartpong show`, then resume."
+                )
+            self.code_folders[run.run_id] = run_code.trusted_folder(run, f"run `smartpong resume {run.run_id} --trust`")
+        except SmartPongError as error:
+            self._store(run, "pause", status=Status.PAUSED, error=str(error))
+            return False
+        return True
 
     def _is_paced(self, run: Run) -> bool:
-        return bool(self.books.timeline(run).at(run.step)["pace"])
+        return bool(self.registry.timeline(run).at(run.step)["pace"])
 
-    def _start(self, run: Run, seat: Seat) -> None:
-        worker = next((spare for spare in reversed(self.spares) if spare.fits(seat)), None)
+    def _start(self, run: Run, allocation: Allocation) -> None:
+        worker = next((spare for spare in reversed(self.spares) if spare.fits(allocation)), None)
         if worker:
             self.spares.remove(worker)
-        worker = worker or self.placement.hire(seat, self._hear, self.books.home, self.spares)
+        worker = worker or self.placement.spawn(allocation, self._on_message, self.registry.home, self.spares)
         worker.heard = time.monotonic()
-        activity = self.books.activity[run.run_id] = Activity(worker.pid)
-        step = max(checkpoints.paths(self.books.home, run.run_id), default=0)
-        committed = {"step": step, "seconds": run.seconds, "score": run.score}
-        self.assignments[run.run_id] = Assignment(run, worker, seat, activity, committed)
-        self._store(run, status=Status.RUNNING, error=None, device=f"cuda:{seat.gpu.number}" if seat.gpu else "cpu")
-        log.info("%s (%s) starts at step %d on %s", run.run_id, run.name, step, run.device)
-        job = {"run_id": run.run_id, "home": self.books.home.path, "config": json.loads(run.config), "step": step}
-        worker.send(
-            "run",
-            **job,
-            folder=run.folder,
-            fork_step=run.fork_step,
-            trial=bool(run.trial["sweep"]),
-            edits=as_edits(self.books.events(run)),
-            device="cuda" if seat.gpu else "cpu",
-            graphs=run.run_id not in self.without_graphs,
-            cores=seat.threads,
+        activity = self.registry.activity[run.run_id] = Activity(worker.pid, phase="starting", pace=0)
+        step = max(checkpoints.paths(self.registry.home, run.run_id), default=0)
+        committed = messages.Committed(step, run.seconds, run.score)
+        self.assignments[run.run_id] = Assignment(run, worker, allocation, activity, committed)
+        self._store(
+            run, status=Status.RUNNING, error=None, device=f"cuda:{allocation.gpu.number}" if allocation.gpu else "cpu"
         )
+        log.info("%s (%s) starts at step %d on %s", run.run_id, run.name, step, run.device)
+        code_folder = self.code_folders.pop(run.run_id)
+        job = messages.Job(
+            run_id=run.run_id,
+            home=str(self.registry.home.path),
+            config=json.loads(run.config),
+            step=step,
+            code_folder=str(code_folder),
+            fork_step=run.fork_step,
+            is_trial=bool(run.sweep),
+            edits=as_edits(self.registry.events(run)),
+            on_gpu=bool(allocation.gpu),
+            graphs=run.run_id not in self.without_graphs,
+            cores=allocation.threads,
+        )
+        worker.send(job)
+        self._record_changed_files(run, code_folder)
         if run.settings.wants_gpu and (warning := self.placement.warning(run.gpus)):
-            self._on_note(self.assignments[run.run_id], warning)
+            self._note(run, warning)
+
+    def _record_changed_files(self, run: Run, code_folder: Path) -> None:
+        changed = run_code.changed_files(run, self.registry.events(run), code_folder)
+        if not changed:
+            return
+        self._note(run, run_code.change_warning(changed))
+        events = [
+            Event(step=run.step, kind="code", key=path, value=changed[path], made_at=run.step) for path in changed
+        ]
+        try:
+            self.registry.record(run, *events)
+        except DiskError as error:
+            log.error("%s: %s", run.run_id, error)
 
     async def halt(self, runs: Iterable[Run], status: Status) -> None:
         """Takes those that are running from their workers, at a checkpoint. They may finish or fail first."""
@@ -166,13 +185,13 @@ class Supervisor:
         for assignment in assignments:
             if assignment.wanted == Status.QUEUED or status != Status.INTERRUPTED:
                 assignment.wanted = status
-            assignment.worker.send("halt")
+            assignment.worker.send(messages.Halt())
             if assignment.activity.phase in NOTHING_TO_LOSE:
                 assignment.worker.kill()
         for assignment in assignments:
             await assignment.over.wait()
 
-    def patrol(self) -> None:
+    def check_workers(self) -> None:
         """Ends workers that hang, and spare ones that nobody has needed."""
         for worker in list(self.spares):
             if time.monotonic() - worker.heard > SPARE_SECONDS:
@@ -182,62 +201,77 @@ class Supervisor:
             if assignment.worker.stalled_for() > STALL_SECONDS:
                 assignment.stalled = True
                 assignment.worker.kill()
-        self.placement.survey()
+        self.placement.refresh()
         if self.feeders or not self.idle.is_set():
             self.schedule()  # other programs may have freed a GPU, and sweeps prune
 
     def _store(self, run: Run, event: str | None = None, **changes: Any) -> None:
         """Records what has happened whether or not the disk takes it."""
-        self.books.assume(run, **changes)
+        self.registry.assume(run, **changes)
         try:
             if event:
-                self.books.note(run, event, run.error)
-            self.books.update(run)
+                self.registry.note(run, event, run.error)
+            self.registry.update(run)
         except DiskError as error:
             log.error("%s: %s", run.run_id, error)
 
-    def _hear(self, worker: Worker, message: Message) -> None:
-        op = message.pop("op")
-        assignment = next((one for one in self.assignments.values() if one.worker is worker), None)
-        if assignment:
-            getattr(self, f"_on_{op}")(assignment, **message)
-        elif op == "exited" and worker in self.spares:
-            self.spares.remove(worker)
+    def _note(self, run: Run, text: str) -> None:
+        log.warning("%s: %s", run.run_id, text)
+        try:
+            self.registry.note(run, "note", text)
+        except DiskError as error:
+            log.error("%s: %s", run.run_id, error)
 
-    def _on_progress(self, assignment: Assignment, step: int, seconds: float, rows: list[Any], **fields: Any) -> None:
+    def assignment_of(self, worker: Worker) -> Assignment | None:
+        return next((assignment for assignment in self.assignments.values() if assignment.worker is worker), None)
+
+    def _on_message(self, worker: Worker, message: messages.FromWorker) -> None:
+        assignment = self.assignment_of(worker)
+        if assignment is None:
+            if isinstance(message, messages.Exited) and worker in self.spares:
+                self.spares.remove(worker)
+            return
+        match message:
+            case messages.Progressed():
+                self._on_progress(assignment, message)
+            case messages.Committed():
+                self._on_committed(assignment, message)
+            case messages.Note():
+                self._note(assignment.run, message.text)
+            case messages.GpuUnusable():
+                self._store(assignment.run, device="cpu")
+                self._note(assignment.run, f"It trains on the CPU, since {message.reason}")
+            case messages.Ended():
+                self._on_ended(assignment, message.ending, message.error)
+            case messages.Exited():
+                self._on_exited(assignment, message.code)
+
+    def _on_progress(self, assignment: Assignment, message: messages.Progressed) -> None:
         activity = assignment.activity
-        vars(activity).update(fields, pid=assignment.worker.pid)
-        activity.tail.extend(rows)
-        activity.estimate = next((row[2]["estimate"] for row in rows[::-1] if "estimate" in row[2]), activity.estimate)
-        self.books.assume(assignment.run, step=step, seconds=seconds)
+        activity.pid = assignment.worker.pid
+        activity.phase = message.phase
+        activity.pace = message.pace
+        activity.steps_per_s = message.steps_per_s
+        activity.tail.extend(message.rows)
+        for _, _, metrics in message.rows:
+            activity.estimate = metrics.get("estimate", activity.estimate)
+        self.registry.assume(assignment.run, step=message.step, seconds=message.seconds)
 
-    def _on_committed(self, assignment: Assignment, **committed: Any) -> None:
-        if committed["step"] > assignment.committed["step"]:
+    def _on_committed(self, assignment: Assignment, committed: messages.Committed) -> None:
+        if committed.step > assignment.committed.step:
             self.crashes.pop(assignment.run.run_id, None)
         assignment.committed = committed
-        assignment.activity.tail = [row for row in assignment.activity.tail if row[0] > committed["step"]]
-        self._store(assignment.run, score=committed["score"])
+        assignment.activity.tail = [row for row in assignment.activity.tail if row[0] > committed.step]
+        self._store(assignment.run, score=committed.score)
 
-    def _on_note(self, assignment: Assignment, text: str) -> None:
-        log.warning("%s: %s", assignment.run.run_id, text)
-        try:
-            self.books.note(assignment.run, "note", text)
-        except DiskError as error:
-            log.error("%s: %s", assignment.run.run_id, error)
-
-    def _on_gpu_unusable(self, assignment: Assignment, reason: str) -> None:
-        """From a cluster's node that cannot use the GPU that it was given."""
-        self._store(assignment.run, device="cpu")
-        self._on_note(assignment, f"It trains on the CPU, since {reason}")
-
-    def _on_ended(self, assignment: Assignment, outcome: str, error: str | None) -> None:
+    def _on_ended(self, assignment: Assignment, ending: messages.Ending, error: str | None) -> None:
         # A CUDA error spoils the whole process, and a user's module would stay imported as it was.
-        clean = outcome not in ("failed", "blocked", "graph_failed") and not runs_user_code(assignment.run.game)
+        clean = ending not in ("failed", "blocked", "graph_failed") and not assignment.run.settings.references
         if clean and assignment.activity.phase not in NOTHING_TO_LOSE:
             self.spares.append(assignment.worker)
         else:
             assignment.worker.kill()
-        if outcome == "graph_failed":
+        if ending == "graph_failed":
             self.without_graphs.add(assignment.run.run_id)
         status, event = {
             "finished": (Status.FINISHED, "finish"),
@@ -246,12 +280,12 @@ class Supervisor:
             "diverged": (Status.PAUSED, "rollback"),
             "blocked": (Status.PAUSED, "pause"),
             "failed": (Status.FAILED, "failure"),
-        }[outcome]
+        }[ending]
         self._release(assignment, status, event, error)
 
     def _on_exited(self, assignment: Assignment, code: int) -> None:
         run = assignment.run
-        assignment.committed["step"] = max(checkpoints.paths(self.books.home, run.run_id), default=0)
+        assignment.committed.step = max(checkpoints.paths(self.registry.home, run.run_id), default=0)
         if assignment.wanted != Status.QUEUED:
             self._release(assignment, assignment.wanted, None, None)
             return
@@ -271,8 +305,9 @@ class Supervisor:
 
     def _release(self, assignment: Assignment, status: Status, event: str | None, error: str | None) -> None:
         run = assignment.run
-        del self.assignments[run.run_id], self.books.activity[run.run_id]
-        self._store(run, event, status=status, error=error, **assignment.committed)
+        del self.assignments[run.run_id]
+        del self.registry.activity[run.run_id]
+        self._store(run, event, status=status, error=error, **vars(assignment.committed))
         log.info("%s (%s) is %s at step %d. %s", run.run_id, run.name, status, run.step, error or "")
         assignment.over.set()
         self.schedule()

@@ -1,18 +1,21 @@
-"""Makes a sweep's trials as seats come free, prunes those that lag, and writes the winner."""
+"""Makes a sweep's trials as cores come free, prunes those that lag, and writes the winner."""
 
 import logging
-import statistics
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from smartpong.config import sources
-from smartpong.config.run import MAX_NAME, RunConfig, written
+from smartpong.config.run import MAX_NAME, RunConfig
 from smartpong.config.sweeps import Sweep
+from smartpong.config.tables import written
+from smartpong.core import trust
 from smartpong.core.errors import SmartPongError, needs_extra
 from smartpong.core.status import ACTIVE, Status
-from smartpong.service.books import new_run
+from smartpong.protocol.answers import SweepState
+from smartpong.protocol.ranking import TrialResult, rank_trials
 from smartpong.service.placement import with_dataset
+from smartpong.service.registry import new_run
 from smartpong.service.supervisor import Supervisor
 from smartpong.store import sweeps
 from smartpong.store.runs import Run, new_id
@@ -37,14 +40,19 @@ class Trial:
 
 class Sweeper:
     def __init__(self, supervisor: Supervisor, group: str, record: dict[str, Any]) -> None:
-        self.supervisor, self.books, self.placement = supervisor, supervisor.books, supervisor.placement
-        self.group, self.sweep = group, Sweep.model_validate(record["sweep"])
-        self.folder, self.gpus = record["folder"], record["gpus"]
+        self.supervisor = supervisor
+        self.registry = supervisor.registry
+        self.placement = supervisor.placement
+        self.group = group
+        self.sweep = Sweep.model_validate(record["sweep"])
+        self.user_modules = self.sweep.user_modules
+        self.folder: str = record["folder"]
+        self.gpus: str | None = record["gpus"]
         self.trials = [Trial(**trial) for trial in record.get("trials", [])]
         self.held: bool = record.get("held", False)
         self.done: bool = record.get("done", False)
         self.winner: str | None = record.get("winner")
-        self.crowned: Run | None = None
+        self.best_run_id: str | None = None
         self.points = [] if self.done else list(self.sweep.points())
         self.search: Search | None = None
         if self.sweep.space.search and not self.done:
@@ -58,7 +66,7 @@ class Sweeper:
                 if trial.ended:
                     self.search.tell(number, self._score(trial), trial.pruned)
 
-    def engage(self) -> None:
+    def start(self) -> None:
         if not self.done:
             self.supervisor.feeders[self.group] = self.advance
 
@@ -66,14 +74,26 @@ class Sweeper:
         self.held = held
         self.save()
 
+    def grant_trust(self, callers_folder: Path) -> None:
+        """After its runs were trusted, their folder serves the trials that are yet to be made."""
+        known = [trust.code_folder([module], self.folder) for module in self.user_modules]
+        own = Path(self.folder) if Path(self.folder).is_dir() else callers_folder
+        trust.remember(self.user_modules, self.folder, next(filter(None, known), own))
+
+    def ended_runs(self) -> set[str]:
+        return {run_id for trial in self.trials if trial.ended or trial.pruned for run_id in trial.runs}
+
     def save(self) -> None:
         record = {name: getattr(self, name) for name in ("folder", "gpus", "held", "done", "winner")}
         record |= {"sweep": self.sweep.model_dump(mode="json"), "trials": list(map(asdict, self.trials))}
-        sweeps.save(self.books.home, self.group, record)
+        sweeps.save(self.registry.home, self.group, record)
 
     def config(self, plan: int, values: dict[str, Any]) -> RunConfig:
-        has_gpu, overrides = bool(self.placement.usable(self.gpus)), self.sweep.overrides | values
-        config = sources.resolve(self.sweep.plans[plan], overrides, Path(self.folder), has_gpu=has_gpu)
+        folder = trust.code_folder(self.user_modules, self.folder)
+        if folder is None:
+            raise SmartPongError(f"Its code is not trusted. Run `smartpong resume {self.group} --trust`.")
+        has_gpu = bool(self.placement.usable(self.gpus))
+        config = sources.resolve(self.sweep.plans[plan], self.sweep.overrides | values, folder, has_gpu=has_gpu)
         if config is None:
             raise SmartPongError("A sweep cannot list runs under [cuda].")
         config = with_dataset(config, Path(self.folder))
@@ -82,11 +102,16 @@ class Sweeper:
         name = " ".join([*variant, *(f"{key}={value}" for key, value in values.items())])
         return config.model_copy(update={"name": "".join(filter(str.isprintable, name))[:MAX_NAME]})
 
+    def _is_trusted(self) -> bool:
+        return trust.code_folder(self.user_modules, self.folder) is not None
+
     def _runs(self, trial: Trial) -> list[Run]:
-        return [self.books.runs[run_id] for run_id in trial.runs if run_id in self.books.runs]
+        return [self.registry.runs[run_id] for run_id in trial.runs if run_id in self.registry.runs]
 
     def advance(self) -> None:
         """Each step is stored before it shows, so a restart neither loses a trial nor makes one twice."""
+        if not self._is_trusted():
+            return
         for number, trial in enumerate(self.trials):
             if not trial.ended:
                 self._queue(number, trial)
@@ -94,7 +119,7 @@ class Sweeper:
         runs = [run for trial in self.trials for run in self._runs(trial)]
         spent = sum(run.seconds for run in runs) / 60 >= (self.sweep.space.minutes or float("inf"))
         if len(self.trials) < self.sweep.size and not spent:
-            # One waiting run is enough to fill the next free seat, and leaves a search the most to learn from.
+            # One waiting run is enough to fill the next free cores, and leaves a search the most to learn from.
             if not self.held and not any(run.status == Status.QUEUED for run in runs):
                 plan, values, drawn = self.search.ask() if self.search else (*self.points[len(self.trials)], {})
                 self.trials.append(Trial(plan, values, drawn, [new_id() for _ in self.sweep.space.seeds]))
@@ -114,28 +139,30 @@ class Sweeper:
             request = {"folder": self.folder, "gpus": self.gpus, "sweep": self.sweep.name, "trial": number}
             on_gpu = bool(self.placement.choices(config, self.gpus))
             for run_id, seed in zip(trial.runs, self.sweep.space.seeds, strict=True):
-                if run_id not in self.books.runs:
+                if run_id not in self.registry.runs:
                     run = new_run(config.model_copy(update={"seed": seed}), request, on_gpu, group=self.group)
                     run.run_id = run_id
-                    self.books.add(run)
+                    self.registry.add(run)
         trial.queued = True
         self.save()
 
     def _follow(self, number: int, trial: Trial) -> None:
         runs = self._runs(trial)
-        activity = self.books.activity.get(trial.runs[0])
+        activity = self.registry.activity.get(trial.runs[0])
         if self.search and self.sweep.space.prune and activity and activity.estimate is not None:
             tenth = 10 * runs[0].step // runs[0].steps
             if tenth < 9 and tenth not in dict(trial.estimates) and not trial.pruned:
                 trial.estimates.append((tenth, activity.estimate))
                 trial.pruned = self.search.lags(number, tenth, activity.estimate)
-                for run in runs if trial.pruned else ():
-                    self.books.note(run, "stop", "Pruned: it lagged behind the sweep's other trials.")
-        for run in runs if trial.pruned else ():
-            self.supervisor.dismiss(run)
+                if trial.pruned:
+                    for run in runs:
+                        self.registry.note(run, "stop", "Pruned: it lagged behind the sweep's other trials.")
+        if trial.pruned:
+            for run in runs:
+                self.supervisor.dismiss(run)
         if not any(map(self._may_go_on, runs)) and not self.held:
             trial.ended = True
-            self._crown()
+            self.save_best()
             if self.search:
                 self.search.tell(number, self._score(trial), trial.pruned)
 
@@ -143,30 +170,41 @@ class Sweeper:
         """A run that the user or a full disk has paused may. One that diverged is a result."""
         if run.status != Status.PAUSED:
             return run.status in ACTIVE
-        return [event.kind for event in self.books.events(run)[-1:]] != ["rollback"]
+        kinds = [event.kind for event in self.registry.events(run) if event.kind != "edit"]
+        return kinds[-1:] != ["rollback"]
+
+    def _complete_results(self, trials: list[Trial]) -> list[TrialResult]:
+        """Of those trials that every seed has finished, best first."""
+        rows = [self.registry.row(run) for trial in trials for run in self._runs(trial)]
+        return [result for result in rank_trials(rows) if result.complete]
 
     def _score(self, trial: Trial) -> float | None:
-        """The mean, if every seed has finished."""
-        scores = [run.score or 0 for run in self._runs(trial) if run.status == Status.FINISHED]
-        return statistics.fmean(scores) if len(scores) == len(trial.runs) else None
+        results = self._complete_results([trial])
+        return results[0].score if results else None
 
-    def _crown(self) -> None:
+    def save_best(self) -> None:
         """Writes the best trial so far, so that a sweep that is stopped early has a winner too."""
-        scored = [(score, trial) for trial in self.trials if (score := self._score(trial)) is not None]
-        if scored:
-            best = self._runs(max(scored, key=lambda pair: pair[0])[1])[0]
-            if best is not self.crowned:
-                self.winner = str(sweeps.save_winner(self.books.home, self.group, written(best.settings)))
-                self.crowned = best
+        if results := self._complete_results(self.trials):
+            best = self.registry.runs[results[0].runs[0]["run_id"]]
+            if best.run_id != self.best_run_id:
+                self.winner = str(sweeps.save_winner(self.registry.home, self.group, written(best.settings)))
+                self.best_run_id = best.run_id
         self.save()
 
     def _conclude(self) -> None:
         self.done = True
-        self._crown()
+        self.save_best()
         del self.supervisor.feeders[self.group]
         log.info("Sweep %s (%s) is done. Its winner: %s", self.group, self.sweep.name, self.winner)
 
-    def status(self) -> dict[str, Any]:
-        facts: dict[str, Any] = {"group": self.group, "name": self.sweep.name, "done": self.done, "winner": self.winner}
-        facts["held"] = not self.done and (self.held or self.group not in self.supervisor.feeders)
-        return facts | {"trials": self.sweep.size, "ended": sum(trial.ended for trial in self.trials)}
+    def status(self) -> SweepState:
+        is_stalled = self.held or self.group not in self.supervisor.feeders or not self._is_trusted()
+        return SweepState(
+            group=self.group,
+            name=self.sweep.name,
+            done=self.done,
+            winner=self.winner,
+            held=is_stalled and not self.done,
+            trials=self.sweep.size,
+            ended=sum(trial.ended for trial in self.trials),
+        )

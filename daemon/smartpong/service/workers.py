@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import itertools
-import json
 import os
 import socket
 import subprocess
@@ -11,12 +10,12 @@ import sys
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import psutil
 
 from smartpong.core.errors import SmartPongError
-from smartpong.protocol.wire import Message, encode
+from smartpong.protocol.worker_messages import Answer, Exited, FromWorker, Hold, SendClip, ToWorker, from_line, to_line
 from smartpong.service.gpus import Gpu
 
 MAX_MESSAGE_BYTES = 1 << 28
@@ -26,30 +25,34 @@ IDLE_CPU_SECONDS = 0.05
 KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(1 << 30), "MALLOC_TRIM_THRESHOLD_": str(1 << 30)}
 
 
-class Seat(NamedTuple):
+class Allocation(NamedTuple):
     """What a running run takes."""
 
     threads: int
     gpu: Gpu | None
-    share: int = 0  # of the GPU's time: see Placement.share
+    gpu_time: int = 0  # see Placement.gpu_time
     memory: int = 0  # of the GPU's
     allocated: bool = False  # whether that memory shows as used yet
+
+
+Listener = Callable[["Worker", FromWorker], None]
 
 
 class Worker(ABC):
     pid: int | None = None
 
-    def __init__(self, seat: Seat, hear: Callable[["Worker", Message], None]) -> None:
-        """`hear` gets each message, and last of all {"op": "exited"}."""
-        self.seat, self.hear = seat, hear
+    def __init__(self, allocation: Allocation, on_message: Listener) -> None:
+        """`on_message` gets each message, and last of all `Exited`."""
+        self.allocation = allocation
+        self.on_message = on_message
         self.heard = time.monotonic()
-        self.outbox: asyncio.Queue[Message] = asyncio.Queue()
-        self._questions: dict[int, asyncio.Future[Message | None]] = {}
+        self.outbox: asyncio.Queue[ToWorker] = asyncio.Queue()
+        self._questions: dict[int, asyncio.Future[Answer | None]] = {}
         self._ids = itertools.count()
         self.task = asyncio.create_task(self._live())
 
     @abstractmethod
-    async def converse(self) -> int:
+    async def relay(self) -> int:
         """Sends what is in `outbox`, and gives what comes back to `route`. Returns the exit status."""
 
     @abstractmethod
@@ -59,17 +62,18 @@ class Worker(ABC):
     def stalled_for(self) -> float:
         """Seconds in which it has neither spoken nor computed."""
 
-    def fits(self, seat: Seat) -> bool:
-        return seat.gpu == self.seat.gpu
+    def fits(self, allocation: Allocation) -> bool:
+        return allocation.gpu == self.allocation.gpu
 
-    def send(self, op: str, **fields: Any) -> None:
-        self.outbox.put_nowait({"op": op, **fields})
+    def send(self, message: ToWorker) -> None:
+        self.outbox.put_nowait(message)
 
-    async def ask(self, op: str, seconds: float = ANSWER_SECONDS) -> Message | None:
+    async def ask(self, message: Hold | SendClip, seconds: float = ANSWER_SECONDS) -> Answer | None:
         """The worker's answer, or None if it exits first."""
         question = next(self._ids)
         self._questions[question] = asyncio.get_running_loop().create_future()
-        self.send(op, id=question)
+        message.question = question
+        self.send(message)
         try:
             return await asyncio.wait_for(self._questions[question], seconds)
         except TimeoutError:
@@ -77,20 +81,20 @@ class Worker(ABC):
         finally:
             del self._questions[question]
 
-    def route(self, message: Message) -> None:
+    def route(self, message: FromWorker) -> None:
         self.heard = time.monotonic()
-        if message["op"] != "answer":
-            self.hear(self, message)
-        elif (future := self._questions.get(message["to"])) and not future.done():
-            future.set_result(message)
+        if not isinstance(message, Answer):
+            self.on_message(self, message)
+        elif message.question in self._questions and not self._questions[message.question].done():
+            self._questions[message.question].set_result(message)
 
     async def _live(self) -> None:
         code = 1
         try:
-            code = await self.converse()
+            code = await self.relay()
         finally:
             self.kill()
-            self.hear(self, {"op": "exited", "code": code})
+            self.on_message(self, Exited(code))
             for future in self._questions.values():
                 if not future.done():
                     future.set_result(None)
@@ -101,18 +105,19 @@ class LocalWorker(Worker):
 
     pid: int
 
-    def __init__(self, seat: Seat, hear: Callable[[Worker, Message], None]) -> None:
+    def __init__(self, allocation: Allocation, on_message: Listener) -> None:
         self.connection, theirs = socket.socketpair()
         with theirs:
             self.process = subprocess.Popen(
                 [sys.executable, "-P", "-m", "smartpong.worker", str(theirs.fileno())],
-                env=KEEP_MEMORY | os.environ | {"CUDA_VISIBLE_DEVICES": seat.gpu.uuid if seat.gpu else ""},
+                env=KEEP_MEMORY | os.environ | {"CUDA_VISIBLE_DEVICES": allocation.gpu.uuid if allocation.gpu else ""},
                 stdin=subprocess.DEVNULL,
                 pass_fds=[theirs.fileno()],
                 start_new_session=True,  # Ctrl-C on a foreground daemon must reach only the supervisor
             )
-        self.pid, self.cpu_seconds = self.process.pid, 0.0
-        super().__init__(seat, hear)
+        self.pid = self.process.pid
+        self.cpu_seconds = 0.0
+        super().__init__(allocation, on_message)
 
     def kill(self) -> None:
         """Only the worker: a compiler that it started must finish its file, or the cache would be left broken."""
@@ -127,19 +132,19 @@ class LocalWorker(Worker):
             self.cpu_seconds = used
         return time.monotonic() - self.heard
 
-    async def converse(self) -> int:
+    async def relay(self) -> int:
         reader, writer = await asyncio.open_unix_connection(sock=self.connection, limit=MAX_MESSAGE_BYTES)
-        speaking = asyncio.create_task(self._speak(writer))
+        sending = asyncio.create_task(self._send_outbox(writer))
         try:
             with contextlib.suppress(ConnectionError):
                 while (line := await reader.readline()).endswith(b"\n"):
-                    self.route(json.loads(line))
+                    self.route(from_line(line))
         finally:
-            speaking.cancel()
+            sending.cancel()
             writer.close()
             self.kill()
         return await asyncio.to_thread(self.process.wait)
 
-    async def _speak(self, writer: asyncio.StreamWriter) -> None:
+    async def _send_outbox(self, writer: asyncio.StreamWriter) -> None:
         while True:
-            writer.write(encode(await self.outbox.get()))
+            writer.write(to_line(await self.outbox.get()))

@@ -4,10 +4,9 @@ import json
 import logging
 import os
 from collections import OrderedDict
-from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -15,35 +14,30 @@ from smartpong.config.params import as_text, run_parameters
 from smartpong.config.registry import game_label
 from smartpong.config.schedules import dump_schedule
 from smartpong.config.timeline import Timeline
-from smartpong.core.errors import DamagedFile, SmartPongError, unknown
+from smartpong.core.errors import DamagedFile
 from smartpong.core.home import Home
 from smartpong.core.scene import Frame
 from smartpong.core.status import Status
-from smartpong.store import checkpoints, parts
-from smartpong.store.curves import AXES, Curves, Row, thin
+from smartpong.protocol.answers import (
+    EventRow,
+    Listing,
+    ParameterRow,
+    RunDetails,
+    RunHistory,
+    RunLog,
+    RunReplay,
+    RunRow,
+)
+from smartpong.protocol.requests import GetHistory
+from smartpong.protocol.worker_messages import MetricsRow
+from smartpong.store import checkpoints, naming, parts
+from smartpong.store.curves import AXES, Curves, thin
 from smartpong.store.runs import Event, Run, as_edits, load_events, load_runs, standing_edits
 
 CACHED_RUNS = 64
 LOG_BYTES = 16_000
-LISTED = (
-    "run_id",
-    "name",
-    "game",
-    "agent",
-    "seed",
-    "status",
-    "step",
-    "steps",
-    "seconds",
-    "score",
-    "device",
-    "group",
-    "parent",
-    "fork_step",
-    "error",
-)
+SHOWN_EVENTS = 200
 
-Answer = dict[str, Any]
 log = logging.getLogger("smartpong")
 
 
@@ -51,12 +45,12 @@ log = logging.getLogger("smartpong")
 class Activity:
     """What is known of a run only while a worker has it."""
 
-    pid: int | None
-    phase: str = "starting"
+    pid: int | None = None
+    phase: str | None = None
     steps_per_s: float | None = None
-    pace: float = 0
+    pace: float | None = None
     estimate: float | None = None
-    tail: list[Row] = field(default_factory=list)  # metrics that are not committed yet
+    tail: list[MetricsRow] = field(default_factory=list)  # metrics that are not committed yet
 
 
 def tail_of(path: Path, size: int = LOG_BYTES) -> str:
@@ -66,6 +60,39 @@ def tail_of(path: Path, size: int = LOG_BYTES) -> str:
             return file.read().decode(errors="replace")
     except FileNotFoundError:
         return ""
+
+
+def _parameter_rows(timeline: Timeline, step: int) -> list[ParameterRow]:
+    config = timeline.config
+    current = timeline.at(step)
+    rows = []
+    for parameter in run_parameters(type(config.game), type(config.agent)):
+        segment = None
+        if parameter.live:
+            begin, end, schedule = timeline.segment(parameter.key, step)
+            segment = begin, end, dump_schedule(schedule)
+        row = ParameterRow(
+            key=parameter.key,
+            default=parameter.default,
+            range=parameter.range,
+            typical=parameter.typical,
+            live=parameter.live,
+            help=parameter.help,
+            limits=parameter.limits,
+            typical_limits=parameter.typical_limits,
+            value=as_text(timeline.setting(parameter.key, step)),
+            now=current.get(parameter.key),
+            segment=segment,
+        )
+        rows.append(row)
+    return rows
+
+
+def _event_row(event: Event) -> EventRow:
+    time = event.time.isoformat()
+    return EventRow(
+        step=event.step, kind=event.kind, key=event.key, value=event.value, made_at=event.made_at, time=time
+    )
 
 
 class Archive:
@@ -88,35 +115,18 @@ class Archive:
             known.pop(run_id, None)
         self.touch(run_id)
 
-    def mark_interrupted(self) -> list[Run]:
+    def mark_interrupted(self) -> None:
         """For when no daemon has the runs: those stored as running are not, and stand at their last checkpoint."""
-        orphans = [run for run in self.runs.values() if run.status == Status.RUNNING]
-        for run in orphans:
-            run.status, run.step = Status.INTERRUPTED, max(checkpoints.paths(self.home, run.run_id), default=0)
-        return orphans
+        for run in self.runs.values():
+            if run.status == Status.RUNNING:
+                run.status = Status.INTERRUPTED
+                run.step = max(checkpoints.paths(self.home, run.run_id), default=0)
 
-    def find(self, given: str) -> Run:
-        """The run with this id, this name, or an id that starts so."""
-        if given in self.runs:
-            return self.runs[given]
-        matches = [run for run in self.runs.values() if run.name == given]
-        matches = matches or [run for run_id, run in self.runs.items() if given and run_id.startswith(given.lower())]
-        if len(matches) > 1:
-            ids = ", ".join(f"{run.run_id} (seed {run.seed}, {run.status})" for run in matches[-8:])
-            raise SmartPongError(f"{given!r} fits {len(matches)} runs. Give an id: {ids}.")
-        if not matches:
-            raise unknown(
-                "run", given, [*self.runs, *(run.name for run in self.runs.values())], listed_by="smartpong ls"
-            )
-        return matches[0]
+    def find(self, word: str) -> Run:
+        return naming.find(self.runs, word)
 
-    def select(self, given: Iterable[str]) -> list[Run]:
-        """Like `find` for each, except that a name, a group's id or a sweep's name stands for all runs that have it."""
-        chosen: dict[str, Run] = {}
-        for word in given:
-            sharing = [run for run in self.runs.values() if word in (run.name, run.group, run.trial["sweep"])]
-            chosen |= {run.run_id: run for run in sharing or [self.find(word)]}
-        return list(chosen.values())
+    def select(self, words: Iterable[str]) -> list[Run]:
+        return naming.select(self.runs, words)
 
     def _lose_events(self, path: Path) -> None:
         log.warning("%s is damaged. Its events are left out.", path)
@@ -130,109 +140,131 @@ class Archive:
     def timeline(self, run: Run) -> Timeline:
         return Timeline(run.settings, as_edits(self.events(run)))
 
-    def summary(self, run: Run) -> Answer:
-        row = (
-            {name: getattr(run, name) for name in LISTED}
-            | {"game_label": game_label(run.game), "recipe": run.recipe}
-            | run.trial
+    def _activity(self, run: Run) -> Activity:
+        if run.run_id in self.activity:
+            return self.activity[run.run_id]
+        idle = Activity(steps_per_s=run.step / run.seconds if run.seconds else None)
+        if run.status in (Status.QUEUED, Status.PAUSED, Status.INTERRUPTED):
+            idle.pace = self.timeline(run).at(run.step)["pace"]
+        return idle
+
+    def row(self, run: Run) -> RunRow:
+        activity = self._activity(run)
+        return RunRow(
+            run_id=run.run_id,
+            name=run.name,
+            game=run.game,
+            agent=run.agent,
+            seed=run.seed,
+            status=run.status,
+            step=run.step,
+            steps=run.steps,
+            seconds=run.seconds,
+            score=run.score,
+            device=run.device,
+            group=run.group,
+            parent=run.parent,
+            fork_step=run.fork_step,
+            error=run.error,
+            game_label=game_label(run.game),
+            recipe=run.config_hash,
+            sweep=run.sweep,
+            trial=run.trial,
+            pid=activity.pid,
+            phase=activity.phase,
+            steps_per_s=activity.steps_per_s,
+            pace=activity.pace,
+            estimate=activity.estimate,
         )
-        if activity := self.activity.get(run.run_id):
-            return row | {name: value for name, value in vars(activity).items() if name != "tail"}
-        speed = run.step / run.seconds if run.seconds else None
-        waiting = run.status in (Status.QUEUED, Status.PAUSED, Status.INTERRUPTED)
-        pace = self.timeline(run).at(run.step)["pace"] if waiting else None
-        return row | {"pid": None, "phase": None, "steps_per_s": speed, "pace": pace, "estimate": None}
 
-    def ls(self, since: int = 0) -> Answer:
-        """The runs that changed after version `since`, oldest first."""
-        changed = [run_id for run_id, version in self.changed.items() if version > since]
-        return {
-            "version": self.version,
-            "runs": [self.summary(self.runs[run_id]) for run_id in changed if run_id in self.runs],
-            "removed": [run_id for run_id in changed if since and run_id not in self.runs],
-        }
+    def ls(self, since: int = 0, words: Iterable[str] | None = None) -> Listing:
+        """The runs that changed after version `since`, oldest first: of all, or of those that the words name."""
+        run_ids = self.changed if words is None else [run.run_id for run in self.select(words)]
+        changed = [run_id for run_id in run_ids if self.changed[run_id] > since]
+        return Listing(
+            version=self.version,
+            runs=[self.row(self.runs[run_id]) for run_id in changed if run_id in self.runs],
+            removed=[run_id for run_id in changed if since and run_id not in self.runs],
+        )
 
-    def show(self, run: str) -> Answer:
-        found = self.find(run)
-        config, timeline, events = found.settings, self.timeline(found), self.events(found)
+    def show(self, word: str) -> RunDetails:
+        run = self.find(word)
+        events = self.events(run)
         # An edit counts as made from when it is accepted, though the run may not have reported its step yet.
-        step = max([found.step, *(edit.made_at for edit in standing_edits(events))])
-        current, parameters = timeline.at(step), []
-        for parameter in run_parameters(type(config.game), type(config.agent)):
-            key, segment = parameter.key, None
-            if parameter.live:
-                begin, end, schedule = timeline.segment(key, step)
-                segment = begin, end, dump_schedule(schedule)
-            state = {"value": as_text(timeline.setting(key, step)), "now": current.get(key), "segment": segment}
-            parameters.append(parameter._asdict() | state)
-        return self.summary(found) | {
-            "config": json.loads(found.config),
-            "parameters": parameters,
-            "events": [asdict(event) | {"time": event.time.isoformat()} for event in events[-200:]],
-            "checkpoints": list(checkpoints.paths(self.home, found.run_id)),
-        }
+        step = max([run.step, *(edit.made_at for edit in standing_edits(events))])
+        return RunDetails(
+            **self.row(run),
+            config=json.loads(run.config),
+            parameters=_parameter_rows(self.timeline(run), step),
+            events=[_event_row(event) for event in events[-SHOWN_EVENTS:]],
+            checkpoints=list(checkpoints.paths(self.home, run.run_id)),
+        )
 
-    def history(
-        self,
-        run: str,
-        names: Sequence[str] = (),
-        width: int = 200,
-        axis: str = "steps",
-        span: tuple[float, float] | None = None,
-    ) -> Answer:
-        """Curves as (x, y) lists of at most about 2 * `width` points, and the edits' places on the same axis."""
-        found = self.find(run)
-        curves = self._curves.pop(found.run_id, None) or Curves(self.home, found.run_id, log.warning)
-        self._curves[found.run_id] = curves
+    def _fresh_curves(self, run: Run) -> Curves:
+        curves = self._curves.pop(run.run_id, None) or Curves(self.home, run.run_id, log.warning)
+        self._curves[run.run_id] = curves
         if len(self._curves) > CACHED_RUNS:
             self._curves.popitem(last=False)
         curves.refresh()
-        tail = self.activity[found.run_id].tail if found.run_id in self.activity else []
-        column, known, series = AXES.index(axis), curves.names(tail), {}
-        for name in [name for name in names or known if name in known]:
-            points = curves.points(name, tail)
-            if span:
-                first, last = np.searchsorted(points[:, column], span)
-                points = points[max(0, first - 1) : last + 1]
-            series[name] = thin(points, width, column)[:, [column, -1]].T.tolist()
-        clock = curves.points("episodes", tail)
-        marks = [(edit.step, str(edit.key)) for edit in standing_edits(self.events(found))[-200:]]
-        marks += [(found.fork_step, "fork")] if found.fork_step is not None else []
-        placed = [
-            (step if axis == "steps" else float(np.interp(step, clock[:, 0], clock[:, column])), label)
-            for step, label in marks
-            if len(clock) and (found.fork_step or 0) <= step <= clock[-1, 0]
-        ]
-        return {"names": known, "series": series, "marks": placed, "levels": found.settings.game.levels}
+        return curves
 
-    def replay(self, run: str, step: int | None = None) -> Answer:
+    def history(self, request: GetHistory) -> RunHistory:
+        """Curves as (x, y) lists of at most about 2 * `width` points, and the edits' places on the same axis."""
+        run = self.find(request.run)
+        curves = self._fresh_curves(run)
+        tail = self.activity[run.run_id].tail if run.run_id in self.activity else []
+        column = AXES.index(request.axis)
+        known = curves.names(tail)
+        series = {}
+        for name in request.names or known:
+            if name not in known:
+                continue
+            points = curves.points(name, tail)
+            if request.span:
+                first, last = np.searchsorted(points[:, column], request.span)
+                points = points[max(0, first - 1) : last + 1]
+            series[name] = thin(points, request.width, column)[:, [column, -1]].T.tolist()
+        marks = self._marks(run, curves.points("episodes", tail), column)
+        return RunHistory(names=known, series=series, marks=marks, levels=run.settings.game.levels)
+
+    def _marks(self, run: Run, axes: np.ndarray, column: int) -> list[tuple[float, str]]:
+        """The run's edits and its fork. `axes` has a row for each window, with its place on each axis."""
+        by_step = [(edit.step, str(edit.key)) for edit in standing_edits(self.events(run))[-SHOWN_EVENTS:]]
+        if run.fork_step is not None:
+            by_step.append((run.fork_step, "fork"))
+        marks = []
+        for step, label in by_step:
+            if len(axes) and (run.fork_step or 0) <= step <= axes[-1, 0]:
+                x = step if AXES[column] == "steps" else float(np.interp(step, axes[:, 0], axes[:, column]))
+                marks.append((x, label))
+        return marks
+
+    def replay(self, word: str, step: int | None = None) -> RunReplay:
         """The kept game nearest to `step`, or the latest."""
-        found = self.find(run)
-        kept = self._kept(found)
+        run = self.find(word)
+        kept = self._kept_replays(run)
         for chosen in sorted(kept, key=lambda at: -at if step is None else abs(at - step)):
             try:
                 rows = parts.read(kept[chosen], list(Frame._fields))[0].to_pylist()
-                return self.playback(found, [Frame(**row) for row in rows], chosen)
+                return self.replay_of(run, [Frame(**row) for row in rows], chosen)
             except DamagedFile as error:
                 log.warning("%s The nearest replay is shown.", error)
-        return self.playback(found, [], None)
+        return self.replay_of(run, [], None)
 
-    def _kept(self, run: Run) -> dict[int, Path]:
-        """The replays by step. The part at step 0 holds no play."""
+    def _kept_replays(self, run: Run) -> dict[int, Path]:
+        """By step. The part at step 0 holds no play."""
         return {step: path for step, path in parts.numbered(self.home.folder("replays", run.run_id)).items() if step}
 
-    def playback(self, run: Run, frames: list[Frame], step: int | None) -> Answer:
-        """`step` is None for live play."""
-        game = run.settings.game
-        return {
-            "step": step,
-            "kept": list(self._kept(run)),
-            "frames": frames,
-            "speed": game.steps_per_second,
-            "actions": game.action_names,
-            "outputs": run.settings.agent.outputs,
-            "game_label": game_label(run.game),
-        }
+    def replay_of(self, run: Run, frames: list[Frame], step: int | None) -> RunReplay:
+        return RunReplay(
+            step=step,
+            kept=list(self._kept_replays(run)),
+            frames=frames,
+            speed=run.settings.game.steps_per_second,
+            actions=run.settings.game.action_names,
+            outputs=run.settings.agent.outputs,
+            game_label=game_label(run.game),
+        )
 
-    def log(self, run: str) -> Answer:
-        return {"text": tail_of(self.home.run_log(self.find(run).run_id))}
+    def log(self, word: str) -> RunLog:
+        return RunLog(text=tail_of(self.home.run_log(self.find(word).run_id)))

@@ -15,7 +15,8 @@ from smartpong.core.home import Home
 from smartpong.store import parts
 
 CHUNK_BYTES = 1 << 26  # a Parquet value holds at most 2 GB
-BULK = "-bulk"
+BUFFERS = "-bulk"  # the suffix of the file with recent experience
+STORED_NAMES = {"milestones": "marks", "keep_last_only": "alone", "runtime_info": "recipe"}  # of `Progress`
 
 
 @dataclass(kw_only=True)
@@ -25,11 +26,19 @@ class Progress:
     step: int = 0
     episodes: int = 0
     seconds: float = 0
-    marks: list[int] = field(default_factory=list)  # the steps of the checkpoints that are kept for good
+    milestones: list[int] = field(default_factory=list)  # the steps of the checkpoints that are kept for good
     scores: list[tuple[int, float]] = field(default_factory=list)  # (step, mean) of the run's own evaluations
     evaluated_steps: int = 0  # what those cost, in agent steps
-    alone: bool = False  # the last checkpoint of a sweep's trial, which keeps no other
-    recipe: dict[str, Any] = field(default_factory=dict)  # see Trainer.recipe
+    keep_last_only: bool = False  # the last checkpoint of a sweep's trial, which keeps no other
+    runtime_info: dict[str, Any] = field(default_factory=dict)  # see Trainer.runtime_info
+
+    @classmethod
+    def from_stored(cls, stored: Mapping[str, Any]) -> "Progress":
+        names = {stored_name: name for name, stored_name in STORED_NAMES.items()}
+        return cls(**{names.get(name, name): value for name, value in stored.items()})
+
+    def to_stored(self) -> dict[str, Any]:
+        return {STORED_NAMES.get(name, name): value for name, value in asdict(self).items()}
 
     @property
     def score(self) -> float | None:
@@ -40,11 +49,11 @@ class Progress:
 class Checkpoint:
     progress: Progress
     state: Mapping[str, np.ndarray]
-    bulk: Mapping[str, np.ndarray] = field(default_factory=dict)
+    buffers: Mapping[str, np.ndarray] = field(default_factory=dict)
 
     @property
     def size(self) -> int:
-        return sum(array.nbytes for array in (*self.state.values(), *self.bulk.values()))
+        return sum(array.nbytes for array in (*self.state.values(), *self.buffers.values()))
 
 
 def _encode(run_id: str, step: int, arrays: Mapping[str, np.ndarray]) -> pa.Table:
@@ -73,32 +82,34 @@ def paths(home: Home, run_id: str, suffix: str = "") -> dict[int, Path]:
 def save(home: Home, run_id: str, checkpoint: Checkpoint) -> None:
     """The main file goes last: it makes the whole count."""
     step = checkpoint.progress.step
-    if checkpoint.bulk:
-        parts.write(home, "checkpoints", run_id, parts.part_name(step, BULK), _encode(run_id, step, checkpoint.bulk))
-    rows, progress = _encode(run_id, step, checkpoint.state), asdict(checkpoint.progress)
-    parts.write(home, "checkpoints", run_id, parts.part_name(step), rows, progress=progress)
+    if checkpoint.buffers:
+        parts.write(
+            home, "checkpoints", run_id, parts.part_name(step, BUFFERS), _encode(run_id, step, checkpoint.buffers)
+        )
+    rows = _encode(run_id, step, checkpoint.state)
+    parts.write(home, "checkpoints", run_id, parts.part_name(step), rows, progress=checkpoint.progress.to_stored())
     prune(home, run_id, checkpoint.progress)
 
 
 def prune(home: Home, run_id: str, progress: Progress) -> None:
-    """Keeps the marks and the latest two, and bulk only for those two."""
-    latest = list(paths(home, run_id))[-1 if progress.alone else -2 :]
-    for suffix, kept in (("", {*latest, *progress.marks}), (BULK, set(latest))):
+    """Keeps the milestones and the latest two, and buffers only for those two."""
+    latest = list(paths(home, run_id))[-1 if progress.keep_last_only else -2 :]
+    for suffix, kept in (("", {*latest, *progress.milestones}), (BUFFERS, set(latest))):
         for old, path in paths(home, run_id, suffix).items():
             if old not in kept:
                 path.unlink()
 
 
 def progress_of(path: Path) -> Progress:
-    return Progress(**parts.read(path, columns=[])[1]["progress"])
+    return Progress.from_stored(parts.read(path, columns=[])[1]["progress"])
 
 
-def load(home: Home, run_id: str, step: int, *, bulk: bool = False) -> Checkpoint:
+def load(home: Home, run_id: str, step: int, *, buffers: bool = False) -> Checkpoint:
     folder = home.folder("checkpoints", run_id)
     table, metadata = parts.read(folder / parts.part_name(step))
-    bulk_path = folder / parts.part_name(step, BULK)
-    extra = _decode(parts.read(bulk_path)[0]) if bulk and bulk_path.exists() else {}
-    return Checkpoint(Progress(**metadata["progress"]), _decode(table), extra)
+    buffers_path = folder / parts.part_name(step, BUFFERS)
+    extra = _decode(parts.read(buffers_path)[0]) if buffers and buffers_path.exists() else {}
+    return Checkpoint(Progress.from_stored(metadata["progress"]), _decode(table), extra)
 
 
 def choose(home: Home, run_id: str, step: int | None = None, *, best: bool = False, skip: Container[int] = ()) -> int:
@@ -117,14 +128,14 @@ def choose(home: Home, run_id: str, step: int | None = None, *, best: bool = Fal
     return max(found) if step is None else step
 
 
-def fetch(home: Home, run_id: str, step: int | None = None, *, best: bool = False, bulk: bool = False) -> Checkpoint:
+def fetch(home: Home, run_id: str, step: int | None = None, *, best: bool = False, buffers: bool = False) -> Checkpoint:
     """`choose`, then `load`, passing over checkpoints that are damaged, or that a running run prunes in between."""
     skip: set[int] = set()
     while True:
         chosen = max(paths(home, run_id).keys() - skip, default=0)  # the one that `choose` reads
         try:
             chosen = choose(home, run_id, step, best=best, skip=skip)
-            return load(home, run_id, chosen, bulk=bulk)
+            return load(home, run_id, chosen, buffers=buffers)
         except DamagedFile as error:
             logging.getLogger("smartpong").warning("%s It is passed over.", error)
         except FileNotFoundError:

@@ -1,18 +1,17 @@
 """A run's metrics as curves for charts, held in bounded memory."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import pyarrow as pa
 
 from smartpong.core.errors import DamagedFile
 from smartpong.core.home import Home
+from smartpong.protocol.worker_messages import MetricsRow
 from smartpong.store import parts
 
 AXES = ("steps", "seconds", "episodes")
 MAX_POINTS = 20_000
-
-Row = tuple[int, float, Mapping[str, float]]  # a window's step, seconds and values
 
 
 def thin(points: np.ndarray, buckets: int, axis: int = 0) -> np.ndarray:
@@ -28,7 +27,8 @@ def thin(points: np.ndarray, buckets: int, axis: int = 0) -> np.ndarray:
 
 class Curves:
     def __init__(self, home: Home, run_id: str, complain: Callable[[str], None]) -> None:
-        self.folder, self.complain = home.folder("metrics", run_id), complain
+        self.folder = home.folder("metrics", run_id)
+        self.complain = complain
         self.series: dict[str, np.ndarray] = {}  # each (points, 4): step, seconds, episodes, value
         self.seen: list[tuple[int, int]] = []  # the step and inode of each part that is in `series`
 
@@ -63,10 +63,10 @@ class Curves:
             series = np.concatenate([self.series.get(name, points[:0]), points[chosen]])
             self.series[name] = thin(series, MAX_POINTS // 4) if len(series) > MAX_POINTS else series
 
-    def names(self, tail: Sequence[Row]) -> list[str]:
+    def names(self, tail: Sequence[MetricsRow]) -> list[str]:
         return sorted({*self.series, *(name for _, _, values in tail[-50:] for name in values)})
 
-    def points(self, name: str, tail: Sequence[Row]) -> np.ndarray:
+    def points(self, name: str, tail: Sequence[MetricsRow]) -> np.ndarray:
         """The stored curve, then the rows of `tail` that are not stored yet."""
         stored = self.seen[-1][0] if self.seen else -1
         fresh = [

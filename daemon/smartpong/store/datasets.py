@@ -19,9 +19,9 @@ FLAGS = ("stop", "ended", "valid")
 COLUMNS = ("observation", "action", "reward", *FLAGS)
 
 
-def _senses(game: GameConfig) -> dict[str, object]:
+def _game_settings(game: GameConfig) -> dict[str, object]:
     """What a learner's game must share with the recorded one. Its rewards, say, are in the file."""
-    settings = game.model_dump(mode="json", exclude={"id", "envs", "emulator_threads", "facts", "map"})
+    settings = game.model_dump(mode="json", exclude={"id", "envs", "emulator_threads", "facts", "map", "declaration"})
     return {"game": game.id, "shape": list(game.shape)} | {f"game.{name}": value for name, value in settings.items()}
 
 
@@ -42,7 +42,7 @@ def write(out: Path, game: GameConfig, columns: Mapping[str, np.ndarray]) -> Non
     observation = columns["observation"]
     arrays = {name: columns[name] > 0 if name in FLAGS else columns[name] for name in COLUMNS}
     arrays["observation"] = pa.FixedSizeListArray.from_arrays(observation.reshape(-1), observation[0].size)
-    metadata = {"format": FORMAT_VERSION, "senses": _senses(game), "stored_shape": observation.shape[1:]}
+    metadata = {"format": FORMAT_VERSION, "senses": _game_settings(game), "stored_shape": observation.shape[1:]}
     table = pa.table(arrays, metadata={METADATA_KEY: json.dumps(metadata)})
     pq.write_table(table, out, compression="zstd", write_page_checksum=True)
 
@@ -58,7 +58,7 @@ def _open(path: Path, game: GameConfig) -> tuple[pq.ParquetFile, list[int]]:
         raise SmartPongError(f"{path} is not a dataset that `smartpong record` made, or it is damaged.") from None
     if version > FORMAT_VERSION:
         raise SmartPongError(f"{path} has format version {version}. Upgrade SmartPong.")
-    for name, own in _senses(game).items():
+    for name, own in _game_settings(game).items():
         if recorded.get(name, own) != own:
             raise SmartPongError(
                 f"{path} was recorded with {name} {recorded[name]!s:.60}, and this run has {own!s:.60}."

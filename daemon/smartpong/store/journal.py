@@ -18,7 +18,7 @@ from smartpong.store.checkpoints import Checkpoint, Progress
 from smartpong.store.tables import SCHEMAS, WORKER_TABLES
 
 MAX_ROWS = 1_000_000
-MIN_INTERVAL, MAX_INTERVAL, INTERVAL_SHARE = 2, 300, 0.02  # seconds, and the share of the run's age
+MIN_INTERVAL, MAX_INTERVAL, INTERVAL_FRACTION = 2, 300, 0.02  # seconds, and the fraction of the run's age
 MAX_COST = 0.03  # of the time between commits
 MAX_PENDING, MAX_PENDING_BYTES = 32, 1 << 28
 RESERVE_BYTES = 50_000_000  # left free, so that the supervisor can still record why the run paused
@@ -42,13 +42,13 @@ def recover(home: Home, run_id: str, complain: Callable[[str], None]) -> Checkpo
     checkpoint = None
     for step in reversed(checkpoints.paths(home, run_id)):
         try:
-            checkpoint = checkpoints.load(home, run_id, step, bulk=True)
+            checkpoint = checkpoints.load(home, run_id, step, buffers=True)
             break
         except DamagedFile as error:
             complain(f"{error} It is set aside. The run goes on from the one before, or with none, from step 0.")
     last = checkpoint.progress.step if checkpoint else -1
     # Checkpoints first, newest first: a kill in between must not leave one whose rows are gone.
-    for table, suffix in (("checkpoints", ""), ("checkpoints", checkpoints.BULK), *((t, "") for t in WORKER_TABLES)):
+    for table, suffix in (("checkpoints", ""), ("checkpoints", checkpoints.BUFFERS), *((t, "") for t in WORKER_TABLES)):
         for step, path in reversed(parts.numbered(home.folder(table, run_id), suffix).items()):
             if step > last:
                 parts.set_aside(home, path)
@@ -59,11 +59,14 @@ class Journal:
     """Writes on a thread of its own, so training does not wait for the disk."""
 
     def __init__(self, home: Home, run_id: str, committed: Callable[[Progress], None]) -> None:
-        self.home, self.run_id, self.committed = home, run_id, committed
+        self.home = home
+        self.run_id = run_id
+        self.committed = committed
         self.writer = ThreadPoolExecutor(1, "journal")
         self.pending: list[Future[None]] = []
         self.broken = False
-        self.last_commit, self.cost = time.monotonic(), 0.0
+        self.last_commit = time.monotonic()
+        self.cost = 0.0  # of the last commit, in seconds of CPU
         self._clear()
 
     def _clear(self) -> None:
@@ -88,7 +91,7 @@ class Journal:
 
     def due(self, age: float) -> bool:
         """Parts are never merged, so the interval grows with the run's age: a day makes about 550."""
-        interval = min(MAX_INTERVAL, max(MIN_INTERVAL, age * INTERVAL_SHARE, self.cost / MAX_COST))
+        interval = min(MAX_INTERVAL, max(MIN_INTERVAL, age * INTERVAL_FRACTION, self.cost / MAX_COST))
         return self.rows >= MAX_ROWS or time.monotonic() - self.last_commit >= interval
 
     def commit(self, checkpoint: Checkpoint) -> None:
@@ -109,7 +112,8 @@ class Journal:
     ) -> None:
         if self.broken:  # after a gap, no later checkpoint may count
             return
-        self.broken, began = True, time.thread_time()
+        self.broken = True
+        began = time.thread_time()
         if (free := shutil.disk_usage(self.home.path).free) < RESERVE_BYTES + checkpoint.size:
             raise DiskError(f"The disk of {self.home.path} is nearly full: {free / 1e6:.0f} MB are free.")
         tables = {name: make() for name, make in others.items()}
@@ -126,7 +130,8 @@ class Journal:
                 part = tables.get(name, SCHEMAS[name].empty_table())
                 parts.write(self.home, name, self.run_id, parts.part_name(checkpoint.progress.step), part)
         checkpoints.save(self.home, self.run_id, checkpoint)
-        self.broken, self.cost = False, time.thread_time() - began
+        self.broken = False
+        self.cost = time.thread_time() - began
         self.committed(checkpoint.progress)
 
     def close(self) -> None:

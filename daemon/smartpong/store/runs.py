@@ -63,29 +63,34 @@ class Run:
         return build(json.loads(self.config))
 
     @cached_property
-    def trial(self) -> dict[str, Any]:
-        """The name of its sweep, and its number there. Both are None for other runs."""
-        request = json.loads(self.request)
-        return {"sweep": request.get("sweep"), "trial": request.get("trial")}
+    def _origin(self) -> dict[str, Any]:
+        return json.loads(self.request)
+
+    @property
+    def sweep(self) -> str | None:
+        """The name of its sweep."""
+        return self._origin.get("sweep")
+
+    @property
+    def trial(self) -> int | None:
+        """Its trial's number in that sweep."""
+        return self._origin.get("trial")
 
     @property
     def folder(self) -> str:
-        return json.loads(self.request).get("folder", "/")
+        """Where it was queued."""
+        return self._origin.get("folder", "/")
 
     @property
     def gpus(self) -> str | None:
         """The CUDA_VISIBLE_DEVICES of whoever queued it."""
-        return json.loads(self.request).get("gpus")
+        return self._origin.get("gpus")
 
     @cached_property
-    def recipe(self) -> str:
-        """Equal for runs that differ only in their seed, name or pace."""
-        table = json.loads(self.config) | {
-            "seed": None,
-            "name": None,
-            "pace": None,
-            "fork": self.parent and self.run_id,
-        }
+    def config_hash(self) -> str:
+        """Equal for runs that differ only in their seed, name or pace. A fork has one of its own."""
+        ignored = {"seed": None, "name": None, "pace": None}
+        table = json.loads(self.config) | ignored | {"fork": self.run_id if self.parent else None}
         return hashlib.sha256(json.dumps(table).encode()).hexdigest()[:12]
 
 
@@ -112,8 +117,11 @@ def _read_index(home: Home) -> dict[str, Any]:
 
 def stamps(home: Home) -> dict[str, list[int]]:
     """For each run, something that changes when its row is replaced."""
-    found, folder = {}, home.path / "runs"
-    for run_id in os.listdir(folder) if folder.is_dir() else ():  # noqa: PTH208
+    folder = home.path / "runs"
+    if not folder.is_dir():
+        return {}
+    found = {}
+    for run_id in os.listdir(folder):  # noqa: PTH208
         with contextlib.suppress(FileNotFoundError, NotADirectoryError):
             facts = os.stat(f"{folder}/{run_id}/{RUN_FILE}")  # noqa: PTH116
             found[run_id] = [facts.st_ino, facts.st_mtime_ns, facts.st_size]
@@ -122,7 +130,8 @@ def stamps(home: Home) -> dict[str, list[int]]:
 
 def _rows(home: Home, complain: Callable[[str], None]) -> dict[str, Any]:
     """Each run's stamp and row. Opening thousands of files takes seconds, so unchanged rows come from an index."""
-    index, rows = _read_index(home), {}
+    index = _read_index(home)
+    rows = {}
     for run_id, stamp in stamps(home).items():
         try:
             if index.get(run_id, [None])[0] != stamp:

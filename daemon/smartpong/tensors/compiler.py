@@ -69,7 +69,9 @@ class Compiler:
         options = OPTIONS | self.device.inductor_options
         return cast(F, torch.compile(function, fullgraph=True, dynamic=False, options=options))
 
-    def vary(self, axis: int, *tensors: torch.Tensor) -> None:
+    def mark_dynamic(self, axis: int, *tensors: torch.Tensor) -> None:
         """Asks for code that serves any size of this axis of these tensors."""
-        for tensor in tensors if self.enabled else ():
+        if not self.enabled:
+            return
+        for tensor in tensors:
             torch._dynamo.maybe_mark_dynamic(tensor, axis % tensor.dim())

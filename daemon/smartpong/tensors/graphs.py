@@ -39,6 +39,14 @@ def undoing(tensors: Sequence[Tensor], empty: Sequence[Tensor] = ()) -> Iterator
 
 
 @contextlib.contextmanager
+def _undoing_random_draws() -> Iterator[None]:
+    """So that a replay draws the numbers that eager code drew, if the function has dropout, say."""
+    saved = torch.cuda.get_rng_state()
+    yield
+    torch.cuda.set_rng_state(saved)
+
+
+@contextlib.contextmanager
 def _no_garbage_collection() -> Iterator[None]:
     """Destroying any graph during a capture aborts it (pytorch/pytorch 161037), and a collection may destroy one."""
     was_enabled = gc.isenabled()
@@ -100,7 +108,7 @@ class Graph(Generic[T]):
 
         # Compiling and cuBLAS's set-up cannot be captured, so they happen in an eager run on the same stream.
         stream.wait_stream(torch.cuda.current_stream())
-        with torch.cuda.stream(stream), undoing(self.state, self.empty):
+        with torch.cuda.stream(stream), undoing(self.state, self.empty), _undoing_random_draws():
             expected = clone(self._effects(self.function(*self.arguments)))
         torch.cuda.current_stream().wait_stream(stream)
 

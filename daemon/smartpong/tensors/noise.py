@@ -1,4 +1,4 @@
-"""All of a run's chance, drawn outside compiled code into buffers that never move."""
+"""A run's random numbers, drawn outside compiled code into buffers that never move."""
 
 import zlib
 
@@ -14,7 +14,9 @@ def mix(*parts: object) -> int:
 class Noise:
     """The draws depend on the seed and the iteration alone, so a checkpoint needs no generator state."""
 
-    def __init__(self, seed: int, device: torch.device) -> None:
+    def __init__(self, seed: int, device: torch.device, seeds_torch: bool = False) -> None:
+        """`seeds_torch` also seeds torch's own generators, which a user's dropout or `torch.rand` draws from."""
+        self.seeds_torch = seeds_torch
         self.seed = seed
         self.device = device
         self.generator = torch.Generator(device)
@@ -32,6 +34,8 @@ class Noise:
 
     def redraw(self, iteration: int) -> None:
         self.generator.manual_seed(mix(self.seed, iteration))
+        if self.seeds_torch:
+            torch.manual_seed(mix(self.seed, iteration, "torch"))
         for buffer in self.uniforms:
             buffer.uniform_(generator=self.generator)
         for buffer in self.permutations:

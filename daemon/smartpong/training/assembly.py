@@ -2,47 +2,88 @@
 
 from collections.abc import Callable, Mapping
 from pkgutil import resolve_name
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from smartpong.config.agents import AgentConfig
+from smartpong.config.declared_models import own_config
 from smartpong.config.run import RunConfig
-from smartpong.config.timeline import Timeline
 from smartpong.core.agent import Agent, Setup
+from smartpong.core.errors import SmartPongError
+from smartpong.core.user_code import import_class
 from smartpong.tensors.compiler import Compiler
+from smartpong.tensors.live import live_tensors
 from smartpong.tensors.noise import Noise, mix
 
 Arrays = Mapping[str, np.ndarray]
 
 
+def _learner(config: RunConfig) -> tuple[Any, AgentConfig]:
+    """Its class, and the config that the class is given."""
+    if not config.agent.declaration:
+        return resolve_name(config.agent.implementation), config.agent
+    kind = import_class(config.agent.id, Agent)
+    agent_config = own_config(config.agent, kind)
+    agent_config.check(config.game)
+    return kind, agent_config
+
+
 def make_live(config: RunConfig, device: torch.device) -> dict[str, Tensor]:
-    """The learner's live parameters by their dotted key. An edit is a `fill_`, so nothing is compiled again."""
-    values = Timeline(config).at(0)
-    return {key: torch.tensor(float(values[key]), device=device) for key in values if key.startswith("agent.")}
+    return live_tensors(_learner(config)[1], device)
 
 
 def make_agent(
     config: RunConfig,
     observation: Tensor,
     features: Callable[[Tensor], Tensor],
+    *,
     live: Mapping[str, Tensor],
     compiler: Compiler,
     dtype: torch.dtype,
     noise: Noise,
+    acts_only: bool = False,
 ) -> Agent:
     setup = Setup(
         game=config.game,
         observation=observation,
         features=features,
-        live={key.removeprefix("agent."): tensor for key, tensor in live.items()},
+        live=live,
         device=compiler.device,
         noise=noise,
         compile=compiler,
         generator=torch.Generator().manual_seed(mix(config.seed, "weights")),
         dtype=dtype,
+        acts_only=acts_only,
     )
-    return resolve_name(config.agent.implementation)(config.agent, setup)
+    kind, agent_config = _learner(config)
+    with torch.random.fork_rng(devices=[]):  # for a user's learner that draws its first weights as torch.nn does
+        torch.default_generator.manual_seed(mix(config.seed, "torch"))
+        return kind(agent_config, setup)
+
+
+def load_agent(config: RunConfig, observation: Tensor, features: Callable[[Tensor], Tensor], arrays: Arrays) -> Agent:
+    """The agent of a checkpoint, uncompiled and in float32, whatever it was trained in."""
+    agent = make_agent(
+        config,
+        observation,
+        features,
+        live=make_live(config, observation.device),
+        compiler=Compiler(False),
+        dtype=torch.float32,
+        noise=Noise(0, observation.device),
+        acts_only=True,
+    )
+    if not restore(prefixed("agent", agent.state()), arrays):
+        raise checkpoint_misfit(config)
+    return agent
+
+
+def checkpoint_misfit(config: RunConfig) -> SmartPongError:
+    advice = f" Has {' or '.join(config.code)} changed? The run's config has its first text." if config.code else ""
+    return SmartPongError(f"The checkpoint was made for another network or table than this config's.{advice}")
 
 
 def prefixed(prefix: str, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
@@ -50,7 +91,7 @@ def prefixed(prefix: str, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
 
 
 def to_arrays(tensors: Mapping[str, Tensor]) -> dict[str, np.ndarray]:
-    return {name: tensor.to("cpu", copy=True).numpy() for name, tensor in tensors.items()}
+    return {name: tensor.detach().to("cpu", copy=True).numpy() for name, tensor in tensors.items()}
 
 
 def restore(tensors: Mapping[str, Tensor], arrays: Arrays) -> bool:
@@ -58,5 +99,5 @@ def restore(tensors: Mapping[str, Tensor], arrays: Arrays) -> bool:
     fits = all(name in arrays and arrays[name].shape == tensor.shape for name, tensor in tensors.items())
     if fits:
         for name, tensor in tensors.items():
-            tensor.copy_(torch.from_numpy(arrays[name]))
+            tensor.detach().copy_(torch.from_numpy(arrays[name]))
     return fits

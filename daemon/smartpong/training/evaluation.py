@@ -10,19 +10,19 @@ from torch import Tensor
 
 from smartpong.config.games import GameConfig
 from smartpong.config.run import RunConfig
-from smartpong.core.agent import Agent, Decision
-from smartpong.core.errors import SmartPongError
+from smartpong.core.agent import Decision
 from smartpong.core.game import Game
 from smartpong.core.scene import Frame
 from smartpong.games.base import make_game
 from smartpong.tensors.compiler import Compiler
 from smartpong.tensors.devices import CPU
 from smartpong.tensors.noise import Noise, mix
-from smartpong.training.assembly import Arrays, make_agent, make_live, prefixed, restore
-from smartpong.training.window import develop, film
+from smartpong.training.assembly import Arrays, load_agent
+from smartpong.training.loops import noise_by_step
+from smartpong.training.replays import pack_frames, unpack_frames
 
-CHUNK = 32  # steps between looks at which games have ended
-FILMED_STEPS = 3200
+CHUNK = 32  # steps between checks of which games have ended
+REPLAY_STEPS = 3200
 
 
 class Evaluation(NamedTuple):
@@ -31,25 +31,17 @@ class Evaluation(NamedTuple):
     steps: int  # of the longest game
 
 
-def load_agent(config: RunConfig, observation: Tensor, features: Callable[[Tensor], Tensor], arrays: Arrays) -> Agent:
-    """The agent of a checkpoint, uncompiled and in float32, whatever it was trained in."""
-    live, noise = make_live(config, observation.device), Noise(0, observation.device)
-    agent = make_agent(config.for_acting(), observation, features, live, Compiler(False), torch.float32, noise)
-    if not restore(prefixed("agent", agent.state()), arrays):
-        raise SmartPongError(f"This run's agent cannot play {config.game.id}: it sees or acts in another way.")
-    return agent
-
-
-class Contest:
+class Evaluator:
     """An agent's first episode in each env, played a chunk of steps at a time, and on a GPU as a CUDA graph."""
 
     def __init__(
-        self, game: Game, exploit: Callable[[Tensor, Tensor], Decision], noise: Noise, device: torch.device
+        self, game: Game, act: Callable[[Tensor, Tensor], Decision], noise: Noise, device: torch.device
     ) -> None:
         """`device` is where the game runs."""
-        self.game, self.exploit, self.observation = game, exploit, game.observe().clone()
-        self.chances = noise.uniform(CHUNK, game.envs).unbind()
-        self.draws = noise.uniform(CHUNK, game.draws, game.envs).unbind()
+        self.game = game
+        self.act = act
+        self.observation = game.observe().clone()
+        self.noise = noise_by_step(noise, game, CHUNK)
         self.finished = torch.zeros(game.envs, dtype=torch.bool, device=device)
         self.totals = torch.zeros(3, game.envs, dtype=torch.float64, device=device)  # reward, score, length
 
@@ -57,19 +49,21 @@ class Contest:
         return [*self.game.state().values(), self.observation, self.finished, self.totals]
 
     def play(self) -> Tensor:
-        """Returns the footage."""
-        observation, rows = self.observation, []
-        for chance, draw in zip(self.chances, self.draws, strict=True):
-            decision = self.exploit(observation, chance)
-            step = self.game.step(decision.action, draw)
+        """Returns the packed frames."""
+        observation = self.observation
+        rows = []
+        for agent_noise, game_noise in self.noise:
+            decision = self.act(observation, agent_noise)
+            step = self.game.step(decision.action, game_noise)
             observation = step.observation
-            rows.append((step.view, decision.action, decision.outputs, step.ended, *step.ledger[1:4]))
-        views, action, outputs, ended, *totals = map(torch.stack, zip(*rows, strict=True))
-        first_end = (ended > 0) & (ended.cumsum(0) == 1) & ~self.finished
-        self.totals += torch.where(first_end, torch.stack(totals), 0).sum(1)
+            totals = step.info.reward, step.info.score, step.info.length
+            rows.append((step.render_state, decision.action, decision.outputs, step.done, *totals))
+        render_states, action, outputs, done, *so_far = map(torch.stack, zip(*rows, strict=True))
+        first_end = (done > 0) & (done.cumsum(0) == 1) & ~self.finished
+        self.totals += torch.where(first_end, torch.stack(so_far), 0).sum(1)
         self.finished |= first_end.any(0)
         self.observation.copy_(observation)
-        return film(views, action, outputs)
+        return pack_frames(render_states, action, outputs)
 
 
 def evaluate(
@@ -82,26 +76,28 @@ def evaluate(
 ) -> Evaluation | None:
     """Plays `game_config.envs` episodes with a checkpoint's agent. Returns None if `abandon` came true first."""
     device = compiler.device
+    config = config.model_copy(update={"game": game_config})
     game = make_game(game_config, mix(seed, "evaluation"), device.torch_device, compiler)
-    agent = load_agent(config.model_copy(update={"game": game_config}), game.observe(), game.features, arrays)
-    noise = Noise(mix(seed, "evaluation"), device.torch_device)
+    agent = load_agent(config, game.observe(), game.features, arrays)
+    noise = Noise(mix(seed, "evaluation"), device.torch_device, seeds_torch=bool(config.references))
     if game_config.on_device:
-        contest = Contest(game, compiler(agent.exploit), noise, device.torch_device)
-        play = device.graph(contest.play, contest.state())
+        evaluator = Evaluator(game, compiler(agent.act_greedy), noise, device.torch_device)
+        play = device.graph(evaluator.play, [*evaluator.state(), *agent.state().values()])
     else:
-        contest = Contest(game, agent.exploit, noise, CPU.torch_device)
-        play = contest.play
-    footage, played = [], 0
+        evaluator = Evaluator(game, agent.act_greedy, noise, CPU.torch_device)
+        play = evaluator.play
+    packed = []
+    played = 0
     with contextlib.closing(game):
-        while not contest.finished.all():
+        while not evaluator.finished.all():
             if abandon():
                 return None
             noise.redraw(played)
-            filmed = play()
-            if played < FILMED_STEPS:
-                footage.append(filmed.to("cpu", copy=True))
+            chunk = play()
+            if played < REPLAY_STEPS:
+                packed.append(chunk.to("cpu", copy=True))
             played += CHUNK
-            game.retire(contest.finished)
-        reward, score, length = contest.totals.cpu().numpy()
-        frames = develop(torch.cat(footage)[: int(length[0])].tolist(), 0, game, len(game_config.action_names))
+            game.skip_finished(evaluator.finished)
+        reward, score, length = evaluator.totals.cpu().numpy()
+        frames = unpack_frames(torch.cat(packed)[: int(length[0])].tolist(), 0, game, len(game_config.action_names))
     return Evaluation({"reward": reward, "score": score, "length": length.astype(np.int64)}, frames, played)

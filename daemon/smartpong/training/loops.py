@@ -1,6 +1,6 @@
 """How an iteration's two halves, collect and update, are joined."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
@@ -8,10 +8,11 @@ import torch
 from torch import Tensor
 
 from smartpong.core.agent import Agent, Decision, Metrics, Rollout
-from smartpong.core.game import Game, Step
+from smartpong.core.game import Game, TimeStep
 from smartpong.tensors.devices import Device
 from smartpong.tensors.noise import Noise
-from smartpong.training.window import Record, film, record
+from smartpong.training.metrics import Record, record
+from smartpong.training.replays import pack_frames
 
 
 class Iteration(NamedTuple):
@@ -19,49 +20,72 @@ class Iteration(NamedTuple):
     record: Record
 
 
+def noise_by_step(noise: Noise, game: Game, steps: int) -> list[tuple[Tensor, Tensor]]:
+    """For each step, the agent's random numbers and the game's."""
+    for_agent = noise.uniform(steps, game.envs)
+    for_game = noise.uniform(steps, game.uniforms_per_step, game.envs)
+    return list(zip(for_agent.unbind(), for_game.unbind(), strict=True))
+
+
 class Loop:
     """Collects a rollout, then learns from it."""
 
     def __init__(self, game: Game, actor: Agent, learner: Agent, noise: Noise, steps: int, device: Device) -> None:
-        self.game, self.actor, self.learner, self.device = game, actor, learner, device
-        self.chances = noise.uniform(steps, game.envs).unbind()
-        self.draws = noise.uniform(steps, game.draws, game.envs).unbind()
+        self.game = game
+        self.actor = actor
+        self.learner = learner
+        self.device = device
+        self.noise = noise_by_step(noise, game, steps)
         self.observation = game.observe().clone()  # (envs, ...): what the next step starts from
         self.act: Callable[[Tensor, Tensor], Decision] = actor.act
         self.update: Callable[[Rollout], Metrics] = learner.update
 
     def graph_the_agent(self) -> None:
         """For a game on the CPU, which no graph can hold: acting and the update become a graph each."""
-        device, learner = self.device, self.learner
-        act = device.graph(self.actor.act)
-        self.act = lambda observation, chance: device.keep(act(observation, chance))
-        self.update = device.graph(learner.update, list(learner.state().values()), list(learner.bulk().values()))
+        state = list(self.learner.state().values())
+        buffers = list(self.learner.buffer_state().values())
+        act = self.device.graph(self.actor.act, list(self.actor.state().values()))
+        keep = self.device.keep  # a closure over `self` would be a cycle, and keep the graphs alive
+        self.act = lambda observation, uniform: keep(act(observation, uniform))
+        self.update = self.device.graph(self.learner.update, state, buffers)
 
-    def collect(self) -> tuple[Rollout, list[Step]]:
-        observations, decisions, steps = [self.observation], [], []
-        for chance, draw in zip(self.chances, self.draws, strict=True):
-            decision = self.act(observations[-1], chance)
-            decisions.append(decision._replace(action=self.game.allow(decision.action)))
-            steps.append(self.game.step(decisions[-1].action, draw))
-            observations.append(steps[-1].observation)
+    def collect(self) -> tuple[Rollout, list[TimeStep]]:
+        observations = [self.observation]
+        decisions = []
+        steps = []
+        for agent_noise, game_noise in self.noise:
+            decision = self.act(observations[-1], agent_noise)
+            decision = decision._replace(action=self.game.played_action(decision.action))
+            step = self.game.step(decision.action, game_noise)
+            decisions.append(decision)
+            steps.append(step)
+            observations.append(step.observation)
 
-        def stacked(items: Sequence[object], *names: str) -> dict[str, Tensor]:
-            fields = {name: torch.stack([getattr(item, name) for item in items]) for name in names}
-            return {name: tensor.to(self.device.torch_device) for name, tensor in fields.items()}
+        def stack(tensors: list[Tensor]) -> Tensor:
+            return torch.stack(tensors).to(self.device.torch_device)
 
-        fields = stacked(decisions, "action", "outputs", "value") | stacked(steps, "reward", "stop", "ended", "valid")
-        rollout = Rollout(observation=torch.stack(observations[:-1]), final=observations[-1], **fields)
-        self.observation.copy_(rollout.final)
+        rollout = Rollout(
+            observation=torch.stack(observations[:-1]),
+            action=stack([decision.action for decision in decisions]),
+            outputs=stack([decision.outputs for decision in decisions]),
+            value=stack([decision.value for decision in decisions]),
+            reward=stack([step.reward for step in steps]),
+            terminal=stack([step.terminal for step in steps]),
+            done=stack([step.done for step in steps]),
+            valid=stack([step.valid for step in steps]),
+            last_observation=observations[-1],
+        )
+        self.observation.copy_(rollout.last_observation)
         return rollout, steps
 
-    def collect_and_update(self) -> tuple[Rollout, list[Step], Metrics]:
+    def collect_and_update(self) -> tuple[Rollout, list[TimeStep], Metrics]:
         rollout, steps = self.collect()
         return rollout, steps, self.update(rollout)
 
     def iterate(self) -> Iteration:
         rollout, steps, metrics = self.collect_and_update()
-        footage = film(torch.stack([step.view for step in steps]), rollout.action, rollout.outputs)
-        return Iteration(rollout, record(steps, footage, metrics))
+        frames = pack_frames(torch.stack([step.render_state for step in steps]), rollout.action, rollout.outputs)
+        return Iteration(rollout, record(steps, frames, metrics))
 
     def close(self) -> None:
         self.game.close()
@@ -73,7 +97,7 @@ class OverlappedLoop(Loop):
     pool: ThreadPoolExecutor | None = None
     previous: Rollout | None = None
 
-    def collect_and_update(self) -> tuple[Rollout, list[Step], Metrics]:
+    def collect_and_update(self) -> tuple[Rollout, list[TimeStep], Metrics]:
         if self.pool is None:  # the warm-up: compiling and capturing need the process to themselves
             self.pool = ThreadPoolExecutor(1, "learner", torch.set_num_threads, (torch.get_num_threads(),))
             self.stream = self.device.side_stream()

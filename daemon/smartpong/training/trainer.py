@@ -3,25 +3,30 @@
 import functools
 from collections.abc import Callable, Mapping
 from importlib.metadata import version
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from smartpong.config.run import RunConfig
-from smartpong.core.errors import SmartPongError
+from smartpong.core.agent import Agent
 from smartpong.games.base import make_game
 from smartpong.tensors.compiler import Compiler
 from smartpong.tensors.devices import Device
 from smartpong.tensors.graphs import undoing
 from smartpong.tensors.noise import Noise, mix
-from smartpong.training.assembly import Arrays, make_agent, make_live, prefixed, restore, to_arrays
+from smartpong.training.assembly import Arrays, checkpoint_misfit, make_agent, make_live, prefixed, restore, to_arrays
 from smartpong.training.loops import Iteration, Loop, OverlappedLoop
-from smartpong.training.recording import Playback
-from smartpong.training.window import Report, Window
+from smartpong.training.metrics import MetricsBuffer, Report
+from smartpong.training.offline import DatasetGame
 
 DIAGNOSE_EVERY = 16  # iterations
+
+
+class Snapshot(NamedTuple):
+    state: dict[str, np.ndarray]
+    buffers: dict[str, np.ndarray]  # recent experience, which only the latest checkpoints keep
 
 
 class Trainer:
@@ -29,33 +34,53 @@ class Trainer:
 
     def __init__(self, config: RunConfig, device: Device, step: int = 0, dataset: Arrays | None = None) -> None:
         torch.set_num_threads(config.threads)  # it decides the order of sums, and so the bits of a run
-        self.config, self.device, self.on_device = config, device, config.on_device
-        self.step, self.episodes = step, 0
-        self.compiler, self.dtype = Compiler(config.compile, device), device.hidden_dtype(config.precision)
-        torch_device = device.torch_device
-        # An emulator cannot be restored, so each resume gives it new games.
-        self.game = make_game(config.game, mix(config.seed, 0 if self.on_device else step), torch_device, self.compiler)
-        if dataset:
-            self.game = Playback(dataset, self.game, mix(config.seed), torch_device)
-        self.noise, self.live = Noise(config.seed, torch_device), make_live(config, torch_device)
-        self.values: dict[str, float] = {}
-        self.window = Window(self.game, config, device)
+        self.config = config
+        self.device = device
+        self.step = step
+        self.episodes = 0
+        self.compiler = Compiler(config.compile, device)
+        self.dtype = device.hidden_dtype(config.precision)
+        self.noise = Noise(config.seed, device.torch_device, seeds_torch=bool(config.references))
 
-        parts = (self.game.observe(), self.game.features, self.live, self.compiler, self.dtype)
-        self.agent = actor = make_agent(config, *parts, self.noise)
-        if config.cores > config.threads:
-            actor = make_agent(config.for_acting(), *parts, Noise(0, torch_device))
-        loop = Loop if actor is self.agent else OverlappedLoop
-        self.loop = loop(self.game, actor, self.agent, self.noise, config.agent.rollout, device)
+        # An emulator cannot be restored, so each resume gives it new games.
+        game_seed = mix(config.seed, 0 if config.on_device else step)
+        self.game = make_game(config.game, game_seed, device.torch_device, self.compiler)
+        if dataset:
+            self.game = DatasetGame(dataset, self.game, mix(config.seed), device.torch_device)
+        self.metrics = MetricsBuffer(self.game, config, device)
+
+        self.agent_live = make_live(config, device.torch_device)
+        self.live = prefixed("agent", self.agent_live) | prefixed("game", self.game.live)
+        self.values: dict[str, float] = {}  # that the live tensors hold
+        self.agent = self._make_agent(self.noise, acts_only=False)
+        self.loop: Loop
+        if config.overlapped:
+            actor = self._make_agent(Noise(0, device.torch_device), acts_only=True)
+            self.loop = OverlappedLoop(self.game, actor, self.agent, self.noise, config.agent.rollout, device)
+        else:
+            self.loop = Loop(self.game, self.agent, self.agent, self.noise, config.agent.rollout, device)
+
         self.advance: Callable[[], Iteration] = self.loop.iterate
-        if self.on_device:
-            self.advance = device.graph(self.loop.iterate, self._changing_state(), list(self.agent.bulk().values()))
+        if config.on_device:
+            self.advance = device.graph(self.loop.iterate, self.changing_state(), self.buffers())
         else:
             self.loop.graph_the_agent()
 
+    def _make_agent(self, noise: Noise, acts_only: bool) -> Agent:
+        return make_agent(
+            self.config,
+            self.game.observe(),
+            self.game.features,
+            live=self.agent_live,
+            compiler=self.compiler,
+            dtype=self.dtype,
+            noise=noise,
+            acts_only=acts_only,
+        )
+
     def warm_up(self) -> None:
         """Compiles and captures the graphs by playing an iteration, then undoes it. A checkpoint is loaded after."""
-        with undoing(self._changing_state(), list(self.agent.bulk().values())):
+        with undoing(self.changing_state(), self.buffers()):
             self.noise.redraw(-1)
             self.advance()
             self.game.restart()
@@ -63,35 +88,45 @@ class Trainer:
 
     def iterate(self, values: Mapping[str, float]) -> None:
         """Plays and learns one rollout with these live values. On a GPU it returns before the work is done."""
-        for key, tensor in self.live.items():
-            if values[key] != self.values.get(key):
-                tensor.fill_(values[key])
+        for key, value in values.items():
+            if key in self.live and value != self.values.get(key):
+                self.live[key].fill_(value)
         self.values = dict(values)
         self.noise.redraw(self.step)
         self.latest = self.advance()
-        self.window.add(self.step, self.device.keep(self.latest.record))
+        self.metrics.add(self.step, self.device.keep(self.latest.record))
         self.step += self.config.batch
 
     def report(self) -> Report:
         """Waits for the device, and returns what has happened since the last report."""
         stride = DIAGNOSE_EVERY * self.config.batch
-        due = -self.window.first_step % stride < self.step - self.window.first_step
-        report = self.window.close(self.episodes, self.agent.diagnose(self.latest.rollout) if due else {})
+        steps_to_next_diagnosis = -self.metrics.first_step % stride
+        diagnosis = {}
+        if self.metrics.first_step + steps_to_next_diagnosis < self.step:
+            diagnosis = self.agent.diagnose(self.latest.rollout)
+        report = self.metrics.flush(self.episodes, diagnosis)
         self.episodes += len(report.episodes["episode"])
         report.metrics.update(self.values)
         return report
 
-    def _changing_state(self) -> list[Tensor]:
-        """What an iteration changes in place, besides the agent's bulk."""
-        play = [*self.game.state().values(), self.loop.observation] if self.on_device else []
-        return [*self.agent.state().values(), *play]
+    def changing_state(self) -> list[Tensor]:
+        """What an iteration changes in place, besides `buffers`."""
+        tensors = list(self.agent.state().values())
+        if self.config.on_device:
+            tensors += [*self.game.state().values(), self.loop.observation]
+        return tensors
 
-    def _play_state(self) -> dict[str, Tensor]:
-        tensors = self.game.state() | {"observation": self.loop.observation, "tally": self.window.tally}
-        return prefixed("game", tensors) if self.on_device else {}
+    def buffers(self) -> list[Tensor]:
+        return list(self.agent.buffer_state().values())
+
+    def _game_state(self) -> dict[str, Tensor]:
+        if not self.config.on_device:
+            return {}
+        own = {"observation": self.loop.observation, "tally": self.metrics.estimate_sums}
+        return prefixed("game", self.game.state() | own)
 
     @functools.cached_property
-    def recipe(self) -> dict[str, Any]:
+    def runtime_info(self) -> dict[str, Any]:
         """What decides a run's bits besides its config and edits."""
         return {
             "device": self.device.name,
@@ -101,17 +136,18 @@ class Trainer:
             "SmartPong": version("smartpong"),
         }
 
-    def snapshot(self) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
-        """Copies of the state, and of the bulk that only the latest checkpoints keep."""
-        state = prefixed("agent", self.agent.state()) | self._play_state()
-        return to_arrays(state), to_arrays(prefixed("bulk", self.agent.bulk()))
+    def snapshot(self) -> Snapshot:
+        state = prefixed("agent", self.agent.state()) | self._game_state()
+        return Snapshot(to_arrays(state), to_arrays(prefixed("bulk", self.agent.buffer_state())))
 
     def load(self, arrays: Arrays) -> list[str]:
         """Restores a snapshot, and names what it could not."""
         if not restore(prefixed("agent", self.agent.state()), arrays):
-            raise SmartPongError("The checkpoint was made for another network or table than this config's.")
-        lost = [] if restore(prefixed("bulk", self.agent.bulk()), arrays) else ["recent experience"]
-        if not (self.on_device and restore(self._play_state(), arrays)):
-            self.agent.cut()
+            raise checkpoint_misfit(self.config)
+        lost = []
+        if not restore(prefixed("bulk", self.agent.buffer_state()), arrays):
+            lost.append("recent experience")
+        if not (self.config.on_device and restore(self._game_state(), arrays)):
+            self.agent.on_env_reset()
             lost.append("the games in progress")
         return lost

@@ -10,7 +10,8 @@ from filelock import FileLock, Timeout
 
 from smartpong.core.errors import DiskError, SmartPongError
 from smartpong.core.home import Home
-from smartpong.protocol.wire import Message
+from smartpong.core.user_code import explain_error
+from smartpong.protocol.worker_messages import Ended, Ending, Job
 from smartpong.tensors.devices import is_out_of_memory
 from smartpong.tensors.graphs import GraphError
 from smartpong.worker.link import Link
@@ -21,19 +22,20 @@ LOCK_SECONDS = 30
 OUT_OF_MEMORY = "Out of memory. Lower game.envs, agent.rollout, agent.memory or the network's size."
 
 
-def perform(job: Message, link: Link) -> None:
-    outcome, error = _attempt(job, link)
+def perform(job: Job, link: Link) -> None:
+    ending, error = _attempt(job, link)
     link.clip = list
-    link.send("ended", outcome=outcome, error=error)
+    link.send(Ended(ending, error))
     gc.collect()
     gc.freeze()  # what is left is the compiler's, and would slow every later collection
-    if outcome in ("finished", "halted", "diverged"):  # after any other, CUDA may be unusable and the worker is ended
+    if ending in ("finished", "halted", "diverged"):  # after any other, CUDA may be unusable and the worker is ended
         torch.cuda.empty_cache()
     release_freed()
 
 
-def _attempt(job: Message, link: Link) -> tuple[str, str | None]:
-    home, run_id = Home(job["home"]), job["run_id"]
+def _attempt(job: Job, link: Link) -> tuple[Ending, str | None]:
+    home = Home(job.home)
+    run_id = job.run_id
     try:
         try:
             home.make(home.run_log(run_id).parent)
@@ -63,4 +65,5 @@ def _attempt(job: Message, link: Link) -> tuple[str, str | None]:
         traceback.print_exc()
         if is_out_of_memory(error):
             return "failed", OUT_OF_MEMORY
-        return "failed", f"{type(error).__name__}: {str(error).strip()[:300]} (see `smartpong-daemon logs {run_id}`)"
+        cause = explain_error(error) or f"{type(error).__name__}: {str(error).strip()[:300]}"
+        return "failed", f"{cause} (see `smartpong-daemon logs {run_id}`)"

@@ -11,31 +11,31 @@ from typing import TypeVar
 import numpy as np
 
 from smartpong.config.games import GameConfig
-from smartpong.config.registry import runs_user_code
-from smartpong.config.run import build
+from smartpong.config.run import RunConfig, build
 from smartpong.config.timeline import Edit, Timeline
 from smartpong.core.errors import SmartPongError
 from smartpong.core.home import Home
 from smartpong.core.scene import LIVE_FRAMES
-from smartpong.games.consoles import look_in
-from smartpong.protocol.wire import Message
+from smartpong.core.user_code import look_in
+from smartpong.protocol.worker_messages import Job
 from smartpong.store import datasets
 from smartpong.store.checkpoints import Checkpoint, Progress
 from smartpong.store.journal import Journal, recover
 from smartpong.tensors.compiler import Compiler, missing_tool, triton_failure
 from smartpong.tensors.devices import CPU, Cuda
 from smartpong.training.evaluation import Evaluation, evaluate
-from smartpong.training.trainer import Trainer
+from smartpong.training.trainer import Snapshot, Trainer
+from smartpong.training.user_checks import check_user_code
 from smartpong.worker.link import Link
 from smartpong.worker.memory import release_freed
 from smartpong.worker.telemetry import Telemetry
 
 T = TypeVar("T")
 
-MARKS = 20
+MILESTONES = 20
 LARGE_BYTES = 1 << 20
 EVALUATION_SEED = 0
-EVALUATION_SHARE = 0.05  # of the steps trained: what evaluations before the last may play
+EVALUATION_FRACTION = 0.05  # of the steps trained: what evaluations before the last may play
 
 
 class Diverged(SmartPongError):
@@ -43,21 +43,25 @@ class Diverged(SmartPongError):
 
 
 class Session:
-    def __init__(self, home: Home, job: Message, link: Link) -> None:
-        self.link, self.config = link, build(job["config"]).within(job["cores"])
-        self.timeline = Timeline(self.config, [Edit(*edit) for edit in job["edits"]])
-        checkpoint = recover(home, job["run_id"], self.link.note)
-        if job["fork_step"] and not checkpoint:
+    def __init__(self, home: Home, job: Job, link: Link) -> None:
+        self.link = link
+        self.is_trial = job.is_trial
+        self.config = build(job.config).within(job.cores)
+        self.timeline = Timeline(self.config, [Edit(*edit) for edit in job.edits])
+        checkpoint = recover(home, job.run_id, self.link.note)
+        if job.fork_step and not checkpoint:
             raise SmartPongError("The checkpoint that this fork began with is damaged. Fork its parent again.")
         self.progress = checkpoint.progress if checkpoint else Progress()
         self.telemetry = Telemetry(link, self.progress)
         self.telemetry.committed(self.progress)
         self.telemetry.enter("compiling" if self.config.compile else "starting")
-        if runs_user_code(self.config.game.id):
-            look_in(job["folder"])
-        path, self.is_trial = self.config.dataset, job["trial"]
+        if self.config.references:
+            look_in(job.code_folder)
+        path = self.config.dataset
         dataset = datasets.read(Path(path), self.config.game, self.config.dataset_id) if path else None
-        self.device = Cuda(job["graphs"]) if job["device"] == "cuda" else CPU
+        self.device = Cuda(job.graphs) if job.on_gpu else CPU
+        if self.config.has_own_tensor_code:
+            check_user_code(self.config, Cuda(graphs=False) if job.on_gpu else CPU, dataset)
         if self.config.compile and missing_tool() and not checkpoint:
             self.link.note(f"This run is uncompiled, and several times slower. {missing_tool()}")
 
@@ -71,12 +75,12 @@ class Session:
         self.trainer, self.compiles_evaluations = self._compiled_if_possible("This run is", start, self.config.compile)
         if checkpoint:
             self._restore(checkpoint)
-        self.progress.recipe = self.trainer.recipe
+        self.progress.runtime_info = self.trainer.runtime_info
         self.committed_step = self.progress.step if checkpoint else None
-        self.journal = Journal(home, job["run_id"], self.telemetry.committed)
+        self.journal = Journal(home, job.run_id, self.telemetry.committed)
         self.unlogged_seconds = 0.0
         self.began = time.monotonic() - self.progress.seconds
-        link.clip = lambda: self.trainer.window.clip(LIVE_FRAMES)
+        link.clip = lambda: self.trainer.metrics.recent_frames.clip(LIVE_FRAMES)
 
     def _compiled_if_possible(self, what: str, work: Callable[[bool], T], compiled: bool) -> tuple[T, bool]:
         """`work(compiled)`, and whether it was compiled. A GPU that Triton cannot serve costs only speed."""
@@ -94,10 +98,12 @@ class Session:
 
     def _restore(self, checkpoint: Checkpoint) -> None:
         self.trainer.episodes = self.progress.episodes
-        lost = self.trainer.load({**checkpoint.state, **checkpoint.bulk})
+        lost = self.trainer.load({**checkpoint.state, **checkpoint.buffers})
         reasons = [f"without {part}" for part in lost]
-        was, now = self.progress.recipe, self.trainer.recipe
-        reasons += [f"with {key} {now[key]}, not {was.get(key, 'its own')}" for key in now if was.get(key) != now[key]]
+        for key, now in self.trainer.runtime_info.items():
+            was = self.progress.runtime_info.get(key, "its own")
+            if was != now:
+                reasons.append(f"with {key} {now}, not {was}")
         if reasons and self.progress.step:
             self.link.note(f"Goes on {' and '.join(reasons)}, so it will differ from an undisturbed run.")
 
@@ -106,14 +112,14 @@ class Session:
         try:
             self.telemetry.enter("training")
             while not self.link.halted.is_set():
-                if self._mark_due():
-                    self._mark()
+                if self._milestone_due():
+                    self._keep_milestone()
                 elif self.trainer.step >= self.timeline.steps:
                     return True
                 else:
                     self._iterate()
             if self.trainer.step != self.committed_step:
-                self._close_window()
+                self._flush_metrics()
                 self._commit()
             return False
         finally:
@@ -128,9 +134,9 @@ class Session:
         if values["pace"]:
             self.device.synchronize()
         self.unlogged_seconds += time.perf_counter() - began
-        if self.trainer.window.full:
-            self._close_window()
-            if self.journal.due(time.monotonic() - self.began) and not self._mark_due():
+        if self.trainer.metrics.full:
+            self._flush_metrics()
+            if self.journal.due(time.monotonic() - self.began) and not self._milestone_due():
                 self._commit()
         self.telemetry.advance(self.trainer.step, values["pace"])
         if values["pace"]:
@@ -142,27 +148,31 @@ class Session:
 
     def _keep_pace(self, began: float) -> None:
         while not self.link.halted.is_set():
-            self.link.nudged.clear()
+            self.link.woken.clear()
             self._take_edits(self.trainer.step)
             pace = self.timeline.at(self.trainer.step)["pace"]
             left = began + self.config.batch / pace - time.perf_counter() if pace else 0
             if left <= 0:
                 return
-            self.link.nudged.wait(min(left, 0.25))
+            self.link.woken.wait(min(left, 0.25))
             self.telemetry.advance(self.trainer.step, pace)
 
-    def _close_window(self) -> None:
-        if not self.trainer.window.records:
+    def _flush_metrics(self) -> None:
+        if not self.trainer.metrics.records:
             return
-        began, progress = time.perf_counter(), self.progress
+        began = time.perf_counter()
+        progress = self.progress
         episodes, metrics = self.trainer.report()
         for name, value in metrics.items():
             if not math.isfinite(value):
                 raise self._diverged(name)
-        steps, seconds = (progress.step, self.trainer.step), self.unlogged_seconds + time.perf_counter() - began
+        steps = progress.step, self.trainer.step
+        seconds = self.unlogged_seconds + time.perf_counter() - began
         episodes["seconds"] = np.interp(episodes["step"], steps, (progress.seconds, progress.seconds + seconds))
-        progress.step, progress.episodes = self.trainer.step, self.trainer.episodes
-        progress.seconds, self.unlogged_seconds = progress.seconds + seconds, 0.0
+        progress.step = self.trainer.step
+        progress.episodes = self.trainer.episodes
+        progress.seconds += seconds
+        self.unlogged_seconds = 0.0
         metrics["episodes"] = progress.episodes
         self.journal.add_window(progress.step, progress.seconds, episodes, metrics)
         self.telemetry.add_window(metrics)
@@ -173,32 +183,35 @@ class Session:
             "good checkpoint. Lower lr with `smartpong set`, then resume it."
         )
 
-    def _mark_due(self) -> bool:
+    def _milestone_due(self) -> bool:
         if self.is_trial:
-            return self.trainer.step >= self.timeline.steps and self.trainer.step not in self.progress.marks
-        if not self.progress.marks:
+            return self.trainer.step >= self.timeline.steps and self.trainer.step not in self.progress.milestones
+        if not self.progress.milestones:
             return True
-        reached, last = (
-            min(MARKS, step * MARKS // self.timeline.steps) for step in (self.trainer.step, self.progress.marks[-1])
-        )
-        return reached > last
+        return self._milestones_passed(self.trainer.step) > self._milestones_passed(self.progress.milestones[-1])
 
-    def _mark(self) -> None:
+    def _milestones_passed(self, step: int) -> int:
+        return min(MILESTONES, step * MILESTONES // self.timeline.steps)
+
+    def _keep_milestone(self) -> None:
         """Keeps a checkpoint and a replay for good, with a score if the run has ended or can afford one."""
-        self._close_window()
-        progress, game, frames = self.progress, self.config.game, None
+        self._flush_metrics()
+        progress = self.progress
+        config = self.timeline.config_at(progress.step)
+        game = config.game
+        frames = None
         snapshot = self._snapshot()
-        # Counted in steps, not seconds, so which marks are scored does not depend on the machine's load.
-        affordable = progress.evaluated_steps < EVALUATION_SHARE * progress.step
+        # Counted in steps, not seconds, so which milestones are scored does not depend on the machine's load.
+        affordable = progress.evaluated_steps < EVALUATION_FRACTION * progress.step
         if affordable or progress.step >= self.timeline.steps or (self.config.dataset and progress.step):
             self.telemetry.enter("evaluating")
-            judged = game.model_copy(update={"envs": self.config.eval_episodes})
-            result = self._evaluate(snapshot[0], judged)
+            evaluated = game.model_copy(update={"envs": self.config.eval_episodes})
+            result = self._evaluate(config, snapshot.state, evaluated)
             self.telemetry.enter("training")
             if result is None:
                 return
             # Where training steps thousands of envs at once, a step of a few costs about an eighth as much.
-            progress.evaluated_steps += result.steps * max(judged.envs, game.envs // 8)
+            progress.evaluated_steps += result.steps * max(evaluated.envs, game.envs // 8)
             progress.scores.append((progress.step, float(result.episodes["score"].mean())))
             self.journal.add_evaluation(progress.step, game.id, EVALUATION_SEED, result.episodes)
             frames = result.frames
@@ -206,32 +219,32 @@ class Session:
                 curve = {"estimate": progress.scores[-1][1]}
                 self.journal.add_window(progress.step, progress.seconds, None, curve)
                 self.telemetry.add_window(curve)
-        if frames := frames or self.trainer.window.clip():
+        if frames := frames or self.trainer.metrics.recent_frames.clip():
             self.journal.add_replay(progress.step, frames)
-        progress.marks.append(progress.step)
-        progress.alone = self.is_trial
-        self._commit((snapshot[0], {}) if self.is_trial else snapshot)
+        progress.milestones.append(progress.step)
+        progress.keep_last_only = self.is_trial
+        self._commit(snapshot._replace(buffers={}) if self.is_trial else snapshot)
 
-    def _evaluate(self, state: dict[str, np.ndarray], game: GameConfig) -> Evaluation | None:
+    def _evaluate(self, config: RunConfig, state: dict[str, np.ndarray], game: GameConfig) -> Evaluation | None:
         def play(compiled: bool) -> Evaluation | None:
             compiler = Compiler(compiled, self.device)
-            return evaluate(self.config, state, game, EVALUATION_SEED, compiler, self.link.halted.is_set)
+            return evaluate(config, state, game, EVALUATION_SEED, compiler, self.link.halted.is_set)
 
         result, self.compiles_evaluations = self._compiled_if_possible(
             "Evaluations are", play, self.compiles_evaluations
         )
         return result
 
-    def _snapshot(self) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
+    def _snapshot(self) -> Snapshot:
         began = time.perf_counter()
-        state, bulk = self.trainer.snapshot()
-        for name, array in state.items():
+        snapshot = self.trainer.snapshot()
+        for name, array in snapshot.state.items():
             if array.dtype.kind == "f" and not np.isfinite(array).all():
                 raise self._diverged(name)
         self.unlogged_seconds += time.perf_counter() - began
-        return state, bulk
+        return snapshot
 
-    def _commit(self, snapshot: tuple[dict[str, np.ndarray], dict[str, np.ndarray]] | None = None) -> None:
+    def _commit(self, snapshot: Snapshot | None = None) -> None:
         checkpoint = Checkpoint(copy.deepcopy(self.progress), *(snapshot or self._snapshot()))
         began = time.perf_counter()
         self.journal.commit(checkpoint)

@@ -6,10 +6,12 @@ from typing import Annotated, Literal, NamedTuple
 from pydantic import BeforeValidator, Field
 
 from smartpong.config.agents import AgentConfig, Gamma, Rate
-from smartpong.config.base import Count, Counts, Number, Param, parse_list
+from smartpong.config.base import Count, Counts, Number, Param, is_empty, parse_list
+from smartpong.config.declaration import NetworkFacts
 from smartpong.config.games import GameConfig
 from smartpong.config.schedules import Linear, Scheduled
 from smartpong.core.errors import SmartPongError
+from smartpong.core.user_code import check_reference, is_reference
 
 MAX_WEIGHTS = 100_000_000
 LEAST_KEPT = 64  # steps of a minibatch: the statistics of fewer say too little
@@ -30,6 +32,15 @@ Epochs = Annotated[
 LayerNorm = Annotated[bool, Param("Normalises each hidden layer, which steadies value learning at some cost in speed.")]
 
 
+def _network(value: object) -> str:
+    text = str(value).strip()
+    if is_reference(text):
+        return check_reference(text)
+    if text.lower() not in ("mlp", "cnn"):
+        raise ValueError("must be mlp, cnn or your own module:Class")
+    return text.lower()
+
+
 class Layer(NamedTuple):
     weight: tuple[int, ...]  # shapes
     output: tuple[int, ...]
@@ -39,8 +50,14 @@ class NeuralConfig(AgentConfig):
     gamma: Gamma = 0.99
     lr: Rate = Linear(start=5e-3, end=0)
     network: Annotated[
-        Literal["mlp", "cnn"], Param("mlp is dense layers only. cnn puts convolutions first, and needs an image.")
+        str,
+        BeforeValidator(_network),
+        Param(
+            "mlp is dense layers only. cnn puts convolutions first, and needs an image. module:Class is your own.",
+            forms="mlp, cnn, module:Class",
+        ),
     ] = "mlp"
+    network_facts: NetworkFacts | None = Field(None, exclude_if=is_empty)  # of a user's own
     hidden: Annotated[
         Counts,
         Field(max_length=32),
@@ -83,8 +100,12 @@ class NeuralConfig(AgentConfig):
         ),
     ] = 0.5
 
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self.id, self.network
+
     def layers(self, game: GameConfig) -> list[Layer]:
-        """The hidden layers."""
+        """The hidden layers of a built-in network."""
         layers = []
         size = game.shape
         for channels, kernel, stride in self.conv if self.network == "cnn" else ():
@@ -104,31 +125,42 @@ class NeuralConfig(AgentConfig):
         width = math.prod(layers[-1].output if layers else game.shape)
         return [*(layer.weight for layer in layers), (width,)]
 
+    def network_size(self, game: GameConfig) -> NetworkFacts:
+        if self.network_facts:
+            return self.network_facts
+        layers = self.layers(game)
+        return NetworkFacts(
+            weights=sum(map(math.prod, self.shapes(game))),
+            units=sum(math.prod(layer.output) for layer in layers),
+            multiply_adds=sum(math.prod(layer.weight) * math.prod(layer.output[1:]) for layer in layers),
+        )
+
     def multiply_adds(self, game: GameConfig) -> int:
-        return sum(math.prod(layer.weight) * math.prod(layer.output[1:]) for layer in self.layers(game))
+        return self.network_size(game).multiply_adds
 
     def update_batch(self, game: GameConfig) -> int:
         """The observations that go through the network in one gradient step."""
         return game.envs * self.rollout
 
     def memory_bytes(self, game: GameConfig) -> int:
-        weights = sum(map(math.prod, self.shapes(game)))
+        size = self.network_size(game)
         # A stack is drawn or converted as floats, and then becomes the network's input.
         frame = math.prod(game.shape[1:])
         inputs = game.stack * frame + math.prod(game.shape)
-        units = sum(math.prod(layer.output) for layer in self.layers(game))
         observations = max(game.envs, self.update_batch(game))
         per_unit = FLOATS_PER_NORMALISED_UNIT if self.layer_norm else FLOATS_PER_UNIT
-        floats = FLOATS_PER_WEIGHT * weights + observations * (inputs + per_unit * units)
+        floats = FLOATS_PER_WEIGHT * size.weights + observations * (inputs + per_unit * size.units)
         return super().memory_bytes(game) + 4 * floats
 
     def layout(self, game: GameConfig) -> object:
+        if self.network_facts:
+            return super().layout(game), game.shape, self.network, self.network_facts.weights
         return super().layout(game), game.shape, self.shapes(game), self.layer_norm
 
     def check(self, game: GameConfig) -> None:
         if self.network == "cnn" and len(game.shape) != 3:
             raise SmartPongError(f"A cnn needs an image, and this {game.id} gives a row of numbers. Use network=mlp.")
-        weights = sum(map(math.prod, self.shapes(game)))
+        weights = self.network_size(game).weights
         if weights > MAX_WEIGHTS:
             raise SmartPongError(f"The network has {weights:,} weights; the limit is {MAX_WEIGHTS:,}. Lower hidden.")
 
@@ -140,7 +172,7 @@ class MinibatchConfig(NeuralConfig):
     keep: Annotated[
         Number,
         Param(
-            "The share of a rollout to learn from, drawn by surprise, down to 64 steps a minibatch. Less is faster.",
+            "The fraction of a rollout to learn from, drawn by error, down to 64 steps a minibatch. Less is faster.",
             *(0, 1, (0.2, 1)),
             open_low=True,
         ),

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from smartpong.config.agents import Gamma, Rate, Rollout
+from smartpong.config.agents import Gamma, Rate, RolloutLength
 from smartpong.config.agents.neural import LayerNorm, MinibatchConfig, Minibatches, NeuralConfig
 from smartpong.config.base import Count, Param
 from smartpong.config.schedules import Linear, Scheduled
@@ -16,9 +16,10 @@ Entropy = Annotated[
 class ReinforceConfig(NeuralConfig):
     implementation = "smartpong.agents.reinforce:Reinforce"
     summary = "Monte-Carlo policy gradient."
+    learns_while_acting = True
 
     id: str = "reinforce"
-    rollout: Rollout = 32
+    rollout: RolloutLength = 32
     gamma: Gamma = 0.985
     lr: Rate = Linear(start=2.5e-3, end=0)
     layer_norm: LayerNorm = True
@@ -34,23 +35,25 @@ class ReinforceConfig(NeuralConfig):
 class A2CConfig(MinibatchConfig):
     implementation = "smartpong.agents.a2c:A2C"
     summary = "Advantage actor-critic."
+    learns_while_acting = True
 
     id: str = "a2c"
-    rollout: Rollout = 8
+    rollout: RolloutLength = 8
     minibatches: Minibatches = 1
     entropy: Entropy = 0.01
     value_weight: Annotated[
         Scheduled,
-        Param("The critic's share of the loss. More fits values at the policy's cost.", 0, 100, (0.25, 2), live=True),
+        Param("The weight of the critic's loss. More fits values at the policy's cost.", 0, 100, (0.25, 2), live=True),
     ] = 2.0
 
 
 class PPOConfig(A2CConfig):
     implementation = "smartpong.agents.ppo:PPO"
     summary = "Proximal policy optimisation: an actor-critic that limits each update."
+    learns_while_acting = True
 
     id: str = "ppo"
-    rollout: Rollout = 16
+    rollout: RolloutLength = 16
     minibatches: Minibatches = 8
     gamma: Gamma = 0.995
     lr: Rate = Linear(start=1e-2, end=0)

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator
 
-from smartpong.config.agents import AgentConfig, Gamma, Rate, Rollout
+from smartpong.config.agents import AgentConfig, Gamma, Rate, RolloutLength
 from smartpong.config.agents.neural import Lambda, LayerNorm, MinibatchConfig, NeuralConfig
 from smartpong.config.base import Count, Param, parse_inline
 from smartpong.config.games import Axis, GameConfig
@@ -37,14 +37,11 @@ class ExplorationConfig(AgentConfig):
         Param("For softmax: the chance of a random action. More explores more.", 0, 1, (0, 0.1), live=True),
     ] = 0.0
 
-    @property
-    def learns_off_policy(self) -> bool:
-        return getattr(self, "off_policy", True)
-
 
 class TDLambdaConfig(MinibatchConfig, ExplorationConfig):
     implementation = "smartpong.agents.td_lambda:TDLambda"
     summary = "Neural Sarsa(lambda), or Q(lambda) with off_policy. With layer norm and minibatches that is PQN."
+    learns_while_acting = True
 
     id: str = "td-lambda"
     gamma: Gamma = 0.985
@@ -54,13 +51,19 @@ class TDLambdaConfig(MinibatchConfig, ExplorationConfig):
         bool, Param("Learns the value of the best next action (Q-learning), not of the one taken (Sarsa).")
     ] = False
 
+    @property
+    def learns_off_policy(self) -> bool:  # type: ignore[override]
+        return self.off_policy
+
 
 class DQNConfig(NeuralConfig, ExplorationConfig):
     implementation = "smartpong.agents.dqn:DQN"
     summary = "Deep Q-learning with a replay memory and a target network."
+    learns_off_policy = True
+    learns_while_acting = True
 
     id: str = "dqn"
-    rollout: Rollout = 4
+    rollout: RolloutLength = 4
     gamma: Gamma = 0.985
     lr: Rate = Linear(start=2e-3, end=0)
     layer_norm: LayerNorm = True
@@ -116,9 +119,11 @@ class DQNConfig(NeuralConfig, ExplorationConfig):
 class QTableConfig(ExplorationConfig):
     implementation = "smartpong.agents.qtable:QTable"
     summary = "Tabular Q-learning over a discretised state."
+    learns_off_policy = True
+    learns_while_acting = True
 
     id: str = "qtable"
-    rollout: Rollout = 4
+    rollout: RolloutLength = 4
     gamma: Gamma = 0.985
     lr: Rate = Linear(start=0.3, end=0.01)
     bins: Annotated[

@@ -4,7 +4,10 @@ import math
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, NamedTuple
 
-from smartpong.config.base import Count, Model, Param
+from pydantic import Field
+
+from smartpong.config.base import Count, Model, Param, is_empty
+from smartpong.config.declaration import Declaration
 
 Envs = Annotated[
     Count,
@@ -29,9 +32,14 @@ class GameConfig(Model):
     on_device: ClassVar[bool] = True  # whether a step stays on the device, so that a CUDA graph can hold it
     difficulty: ClassVar[tuple[str, ...]] = ()  # scores cannot be compared where these keys differ
     own_keys: ClassVar[tuple[str, ...]] = ("envs",)  # these do not carry over when a run moves to another game
+    # For `smartpong play`, where a key chooses the action of its name.
+    human_settings: ClassVar[dict[str, object]] = {}
+    held_action: ClassVar[str | None] = None  # if the last key's action goes on with no key held: the first one
+    two_sided: ClassVar[bool] = False  # whether a person can take the opponent's place
 
     id: str
     envs: Envs = 1024
+    declaration: Declaration | None = Field(None, exclude_if=is_empty)  # of a user's own
 
     @classmethod
     def complete(cls, values: dict[str, Any], folder: Path) -> dict[str, Any]:
@@ -74,20 +82,24 @@ class GameConfig(Model):
 
     @property
     def horizon(self) -> int:
-        """The steps of each env that it takes to see both gains and losses, and so to estimate the score."""
+        """The steps of each env that it takes to see points both won and lost, and so to estimate the score."""
         return 100
 
     @property
-    def judge(self) -> str:
+    def evaluation_id(self) -> str:
         """The game that `smartpong eval` plays by default."""
         return self.id
 
     @property
+    def plays_in_background(self) -> bool:
+        """Whether it has threads of its own, which can play while the learner learns."""
+        return False
+
+    @property
     def background_threads(self) -> int:
-        """Cores that play while the learner learns."""
         return 0
 
     @property
     def rules(self) -> dict[str, object]:
         """What must be equal for games in progress and remembered steps to carry over to a fork."""
-        return self.model_dump(exclude={"envs"})
+        return self.model_dump(exclude={"envs", "declaration"})

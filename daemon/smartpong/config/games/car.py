@@ -12,9 +12,9 @@ from smartpong.core.errors import SmartPongError
 
 TERRAINS = {".": "road", "S": "sand", "~": "river", "#": "obstacle", "G": "goal"}
 START = "C"
-LEGEND = ", ".join(f"{mark} {name}" for mark, name in (TERRAINS | {START: "the car's start"}).items())
+LEGEND = ", ".join(f"{symbol} {name}" for symbol, name in (TERRAINS | {START: "the car's start"}).items())
 MAX_SIDE = 256
-AXES = {  # columns are those of games.car.Car.look
+AXES = {  # columns are those of games.car.game.Car.observation
     "sensor_left": Axis(0, 0, 1, 5),
     "sensor_ahead": Axis(1, 0, 1, 5),
     "sensor_right": Axis(2, 0, 1, 5),
@@ -30,8 +30,9 @@ def parse_map(text: str, source: str) -> tuple[str, ...]:
         raise SmartPongError(f"{source} must have from 1 to {MAX_SIDE} rows and columns, drawn with: {LEGEND}.")
     first, width = next((number, len(row)) for number, row in rows.items())
     for number, row in rows.items():
-        for mark in (mark for mark in row if mark not in TERRAINS and mark != START):
-            raise SmartPongError(f"{source}, line {number}: {mark!r} is no terrain. Draw with: {LEGEND}.")
+        for symbol in row:
+            if symbol not in TERRAINS and symbol != START:
+                raise SmartPongError(f"{source}, line {number}: {symbol!r} is no terrain. Draw with: {LEGEND}.")
         if len(row) != width:
             raise SmartPongError(f"{source}, line {number} has {len(row)} cells, and line {first} has {width}.")
     drawn = "".join(rows.values())
@@ -49,7 +50,7 @@ def _speed(terrain: str) -> Param:
 
 
 class CarConfig(GameConfig):
-    implementation = "smartpong.games.car:Car"
+    implementation = "smartpong.games.car.game:Car"
     summary = "A car that steers around sand toward a goal. The score is 1 for reaching it."
     difficulty = ("map", "max_steps", *(f"{terrain}_speed" for terrain in TERRAINS.values()))
 

@@ -5,7 +5,7 @@ from typing import Annotated
 from smartpong.config.base import Number, Param
 from smartpong.config.games import Axis, GameConfig
 
-AXES = {  # columns are those of games.classic.Classic.look
+AXES = {  # columns are those of games.classic.Classic.observation
     "ball_x": Axis(0, -1, 1, 12),
     "ball_y": Axis(1, -1, 1, 8),
     "ball_vx": Axis(2, -1, 1, 2),
@@ -20,6 +20,7 @@ class ClassicConfig(GameConfig):
     implementation = "smartpong.games.classic:Classic"
     summary = "A simple Pong, first to 21, on a court of 160 x 120."
     difficulty = ("ball_speed", "paddle_size", "opponent_skill")
+    two_sided = True
 
     id: str = "classic"
     ball_speed: Annotated[
@@ -30,7 +31,7 @@ class ClassicConfig(GameConfig):
     ] = 20.0
     opponent_skill: Annotated[
         Number,
-        Param("The opponent's top speed, as a share of the ball's. At 1 it never misses.", 0, 1, (0.3, 0.8)),
+        Param("The opponent's top speed, as a fraction of the ball's. At 1 it never misses.", 0, 1, (0.3, 0.8)),
     ] = 0.6
 
     @property

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from smartpong.config.base import Count, Number, Param
 from smartpong.config.games import Axis, GameConfig
-from smartpong.config.games.hosted import EmulatorThreads, HostEnvs, OwnFrameskip, OwnSticky
+from smartpong.config.games.external import EmulatorThreads, ExternalEnvs, OwnFrameskip, OwnSticky
 
 ACTIONS = ("stay", "fire", "up", "down", "up+fire", "down+fire")
 ACTION_SETS = {6: (0, 1, 2, 3, 4, 5), 3: (0, 2, 3), 2: (2, 3)}
@@ -15,7 +15,7 @@ EMULATED_IDS = {  # with each one's mean frame skip
     "PongNoFrameskip-v0": 1,
     "PongNoFrameskip-v4": 1,
 }
-AXES = {  # columns and scales are those of games.pong_view.state_observation
+AXES = {  # columns and scales are those of games.pong.observation.state_observation
     "ball_x": Axis(0, -1.9, 1.7, 16),
     "ball_y": Axis(1, -1.8, 1.8, 8),
     "ball_vx": Axis(2, -2.25, 2.25, 9),
@@ -57,7 +57,9 @@ class AnyPongConfig(GameConfig):
 
     @property
     def stack(self) -> int:
-        return 0 if self.observation == "state" else 2 if self.difference else self.frames
+        if self.observation == "state":
+            return 0
+        return 2 if self.difference else self.frames
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -73,7 +75,7 @@ class AnyPongConfig(GameConfig):
 
 
 class PongConfig(AnyPongConfig):
-    implementation = "smartpong.games.pong:Pong"
+    implementation = "smartpong.games.pong.replica:Pong"
     summary = "A replica of Atari Pong in torch, equal to the emulator on every frame."
     nature = "replica"
 
@@ -94,18 +96,18 @@ class PongConfig(AnyPongConfig):
         return 60 / self.frameskip
 
     @property
-    def judge(self) -> str:
+    def evaluation_id(self) -> str:
         return "ALE/Pong-v5"
 
 
 class EmulatedPongConfig(AnyPongConfig):
-    implementation = "smartpong.games.emulated_pong:EmulatedPong"
+    implementation = "smartpong.games.pong.emulated:EmulatedPong"
     summary = "Atari Pong on the real emulator, from its RAM or its screen. Also Pong-v0 and PongNoFrameskip-v4."
     nature = "real emulator"
     on_device = False
 
     id: str = "ALE/Pong-v5"
-    envs: HostEnvs = 16
+    envs: ExternalEnvs = 16
     frameskip: OwnFrameskip = None
     sticky: OwnSticky = None
     emulator_threads: EmulatorThreads = 1
@@ -117,8 +119,12 @@ class EmulatedPongConfig(AnyPongConfig):
         return bool(self.stack) and self.reward == "sparse" and not varies
 
     @property
+    def plays_in_background(self) -> bool:
+        return self.native
+
+    @property
     def background_threads(self) -> int:
-        return self.emulator_threads * self.native
+        return self.emulator_threads if self.native else 0
 
     @property
     def stored_bytes(self) -> int:

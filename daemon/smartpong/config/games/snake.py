@@ -6,7 +6,7 @@ from smartpong.config.base import Count, Number, Param
 from smartpong.config.games import Axis, GameConfig
 
 FEATURES = 21
-AXES = {  # columns are those of games.snake.Snake.look
+AXES = {  # columns are those of games.snake.Snake.observation
     "danger_ahead": Axis(0, 0, 1, 2),
     "danger_left": Axis(1, 0, 1, 2),
     "danger_right": Axis(2, 0, 1, 2),
@@ -28,6 +28,8 @@ class SnakeConfig(GameConfig):
     implementation = "smartpong.games.snake:Snake"
     summary = "Snake on a square board. The score is the food eaten."
     difficulty = ("size", "patience")
+    human_settings = {"actions": 4}
+    held_action = "right"
 
     id: str = "snake"
     size: Annotated[Count, Param("The board's side. More makes food rarer and games longer.", 4, 40, (6, 20))] = 10

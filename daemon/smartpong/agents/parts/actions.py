@@ -1,0 +1,44 @@
+"""Choosing actions. Per-action values are (actions, batch)."""
+
+from collections.abc import Mapping
+
+import torch
+from torch import Tensor
+
+
+def sample(probabilities: Tensor, uniform: Tensor) -> Tensor:
+    """The action in whose stretch of [0, 1) `uniform` falls."""
+    # A loop over the actions compiles to one kernel, where cumsum would take several.
+    cumulative = torch.zeros_like(uniform)
+    action = torch.zeros_like(uniform)
+    for probability in probabilities[:-1].unbind():
+        cumulative = cumulative + probability
+        action = action + (cumulative <= uniform).float()
+    return action.long()
+
+
+def pick(values: Tensor, action: Tensor) -> Tensor:
+    """Each column's value for its action. Unlike gather's, this gradient needs no atomic adds, which are unordered."""
+    actions = torch.arange(len(values), device=values.device)
+    return torch.where(actions[:, None].int() == action.int(), values, 0).sum(0)
+
+
+def greedy(q: Tensor) -> Tensor:
+    """The greedy policy's probabilities. Actions that tie are equally likely."""
+    best = (q >= q.amax(0)).float()
+    return best / best.sum(0)
+
+
+def explore(q: Tensor, kind: str, live: Mapping[str, Tensor]) -> Tensor:
+    """The probabilities with which a value learner acts: softmax or greedy, mixed with random actions."""
+    if kind == "softmax":
+        epsilon = live["softmax_epsilon"]
+        policy = ((q - q.amax(0)) / live["temperature"].clamp(min=1e-30)).softmax(0)
+    else:
+        epsilon = live["epsilon"]
+        policy = greedy(q)
+    return (1 - epsilon) * policy + epsilon / len(q)
+
+
+def entropy_of(log_probabilities: Tensor) -> Tensor:
+    return -(log_probabilities.exp() * log_probabilities).sum(0)

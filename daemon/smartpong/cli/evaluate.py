@@ -1,0 +1,136 @@
+"""The command that evaluates a checkpoint."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from smartpong.cli.common import AsJson, Best, RunArgument, StepOption, Trust, new_app, print_json, say
+from smartpong.cli.progress import bars
+from smartpong.core.errors import DiskError, SmartPongError
+from smartpong.core.home import Home
+
+if TYPE_CHECKING:
+    from smartpong.store.archive import Archive
+    from smartpong.store.runs import Run
+    from smartpong.training.evaluation import Evaluation
+
+app = new_app()
+
+
+@dataclass(frozen=True)
+class Options:
+    on: str | None
+    episodes: int
+    seed: int
+    step: int | None
+    best: bool
+    trust: bool
+
+
+@dataclass(frozen=True)
+class Result:
+    run_id: str
+    step: int
+    game: str
+    game_label: str
+    seed: int
+    evaluation: Evaluation
+
+    def as_json(self, with_frames: bool) -> dict[str, Any]:
+        rewards = self.evaluation.episodes["reward"]
+        scores = self.evaluation.episodes["score"]
+        printed = {name: value for name, value in vars(self).items() if name != "evaluation"}
+        printed |= {"mean": rewards.mean(), "std": rewards.std(), "score": scores.mean()}
+        printed |= {"rewards": rewards.tolist(), "scores": scores.tolist()}
+        if with_frames:
+            printed["frames"] = self.evaluation.frames
+        return printed
+
+    def as_line(self) -> str:
+        rewards = self.evaluation.episodes["reward"]
+        scores = self.evaluation.episodes["score"]
+        reward = "" if (scores == rewards).all() else f", mean reward {rewards.mean():.2f}"
+        return (
+            f"{self.run_id} at step {self.step} on {self.game_label}: mean {scores.mean():.2f} over {len(scores)} "
+            f"games (std {scores.std():.2f}, from {scores.min():g} to {scores.max():g}{reward})"
+        )
+
+
+def _evaluate_run(archive: Archive, run: Run, options: Options) -> Result:
+    from smartpong.access.trained import explaining_user_errors, load_trained
+    from smartpong.config.registry import game_label
+    from smartpong.config.tables import evaluation_game
+    from smartpong.core.user_code import is_reference, look_in
+    from smartpong.store.journal import save_evaluation
+    from smartpong.store.run_code import trust_named_game
+
+    trust_named_game(run, options.on, Path.cwd())
+    game_id = options.on or run.settings.game.evaluation_id
+    config, checkpoint = load_trained(
+        archive, run, options.step, options.best, trust=options.trust, needs_game=game_id == run.game
+    )
+    game = evaluation_game(config, game_id, Path.cwd())
+    if game.id != run.game and is_reference(game.id):
+        look_in(Path.cwd())
+    step = checkpoint.progress.step
+    label = game_label(game.id)
+
+    with bars() as display, explaining_user_errors():
+        task = display.add_task(f"{run.name} on {label}", total=options.episodes, note=f"{options.episodes} games")
+        from smartpong.inference.evaluation import evaluate_episodes
+
+        evaluation = evaluate_episodes(
+            config, checkpoint.state, game, options.episodes, options.seed, lambda done: display.advance(task, done)
+        )
+    try:
+        save_evaluation(archive.home, run.run_id, step, game.id, options.seed, evaluation.episodes)
+    except DiskError as error:
+        say(f"The result is not stored. {error}")
+    return Result(run.run_id, step, game.id, label, options.seed, evaluation)
+
+
+@app.command("eval")
+def evaluate(
+    run: RunArgument,
+    on: Annotated[
+        str | None, typer.Option(metavar="GAME", help="By default the run's own game, and for pong ALE/Pong-v5.")
+    ] = None,
+    episodes: Annotated[int, typer.Option(min=1, max=100_000, help="Games to play.")] = 100,
+    seed: Annotated[int, typer.Option(min=0, max=2**31 - 1, help="The same seed plays the same games.")] = 0,
+    step: StepOption = None,
+    best: Best = False,
+    as_json: AsJson = False,
+    frames: Annotated[bool, typer.Option("--frames", help="Add the first game's replay to the JSON.")] = False,
+    trust: Trust = False,
+) -> None:
+    """Play greedy games with a checkpoint, by default the latest, of each run that RUN names. Needs no daemon."""
+    from smartpong.store.archive import Archive
+
+    if best and step is not None:
+        raise typer.BadParameter("Give --step or --best, not both.")
+    archive = Archive(Home())
+    runs = archive.select([run])
+    if len(runs) > 1 and len({one.folder for one in runs if one.settings.references}) > 1:
+        raise SmartPongError(f"The runs of {run!r} have code from several folders. Evaluate them one at a time.")
+    printed = []
+    failed = False
+    for one in runs:
+        try:
+            result = _evaluate_run(archive, one, Options(on, episodes, seed, step, best, trust))
+        except SmartPongError as error:
+            if len(runs) == 1:
+                raise
+            say(f"error: {error}")
+            failed = True
+            continue
+        if as_json:
+            printed.append(result.as_json(frames))
+        else:
+            print(result.as_line(), flush=True)
+    if as_json:
+        print_json(printed if len(runs) > 1 else printed[0])
+    raise typer.Exit(failed)

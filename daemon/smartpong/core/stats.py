@@ -1,0 +1,47 @@
+"""The statistics that reports, charts and benchmarks show."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+RESAMPLES = 2000
+
+
+class Band(NamedTuple):
+    mean: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+
+
+def mean_interval(scores: Sequence[float]) -> tuple[float, float] | None:
+    """The percentile bootstrap of the mean over seeds."""
+    if len(scores) < 2:
+        return None
+    means = np.random.default_rng(0).choice(np.array(scores), (RESAMPLES, len(scores))).mean(1)
+    return float(np.percentile(means, 2.5)), float(np.percentile(means, 97.5))
+
+
+def median_wait(waits: Sequence[float | None]) -> float | None:
+    """Over seeds. None is a seed that never got there, which counts as the slowest."""
+    median = float(np.median([np.inf if wait is None else wait for wait in waits]))
+    return median if np.isfinite(median) else None
+
+
+def band(x: np.ndarray, curves: Sequence[Sequence[Sequence[float]]] | Sequence[np.ndarray]) -> Band:
+    """The mean and range at each `x` of those (xs, ys) curves that reach it."""
+    values = np.array([np.interp(x, xs, ys, left=np.nan, right=np.nan) for xs, ys in curves])
+    return Band(np.nanmean(values, 0), np.nanmin(values, 0), np.nanmax(values, 0))
+
+
+def smooth(x: np.ndarray, y: np.ndarray, reach: float) -> np.ndarray:
+    """The mean of the points within `reach` of each."""
+    first = np.searchsorted(x, x - reach)
+    last = np.searchsorted(x, x + reach, side="right")
+    sums = np.concatenate([[0], np.cumsum(y)])
+    return (sums[last] - sums[first]) / (last - first)
+
+
+def mean_between(x: np.ndarray, y: np.ndarray, start: float, end: float) -> float:
+    """Of a curve, between two fractions of its length."""
+    return float(np.interp(np.linspace(start, end, 50) * (x[-1] - x[0]) + x[0], x, y).mean())

@@ -1,0 +1,1 @@
+"""A car that steers around sand, and its maps."""

@@ -1,0 +1,1 @@
+"""Games that Gymnasium makes. They run on the CPU, whatever device the learner is on."""

@@ -1,0 +1,1 @@
+"""Using a trained agent: as a function, in an evaluation, for a dataset or exported."""

@@ -1,0 +1,179 @@
+"""The answers to requests, as they are on the socket."""
+
+from collections.abc import Sequence
+from typing import Any, NotRequired, TypedDict
+
+from smartpong.core.scene import Frame
+
+
+class Greeting(TypedDict):
+    protocol: int
+    version: str
+    pid: int
+
+
+class GpuLoad(TypedDict):
+    name: str
+    load: int  # percent
+    memory_used: int
+    memory: int
+
+
+class MachineStatus(TypedDict):
+    home: str
+    runs: dict[str, int]  # counted by status
+    cores: int
+    cpu_load: float  # percent
+    memory_used: int
+    memory: int
+    disk_free: int
+    disk: int
+    gpus: list[GpuLoad]
+    warning: str
+
+
+class RunRow(TypedDict):
+    run_id: str
+    name: str
+    game: str
+    agent: str
+    seed: int
+    status: str
+    step: int
+    steps: int
+    seconds: float
+    score: float | None
+    device: str
+    group: str | None
+    parent: str | None
+    fork_step: int | None
+    error: str | None
+    game_label: str
+    recipe: str  # see Run.config_hash
+    sweep: str | None
+    trial: int | None
+    pid: int | None  # this and the rest are mostly None unless a worker has the run
+    phase: str | None
+    steps_per_s: float | None
+    pace: float | None
+    estimate: float | None
+
+
+class Listing(TypedDict):
+    version: int
+    runs: list[RunRow]
+    removed: list[str]
+    online: NotRequired[bool]  # see HomeClient
+    epoch: NotRequired[float]
+
+
+class ParameterRow(TypedDict):
+    key: str
+    default: str
+    range: str
+    typical: str
+    live: bool
+    help: str
+    limits: tuple[float | None, float | None]
+    typical_limits: tuple[float, float] | None
+    value: str  # as it is set, and can be typed
+    now: float | None  # if it is live
+    segment: tuple[int, int, Any] | None  # likewise: the first step, the last and the schedule that hold now
+
+
+class EventRow(TypedDict):
+    step: int
+    kind: str
+    key: str | None
+    value: str | None
+    made_at: int
+    time: str
+
+
+class RunDetails(RunRow):
+    config: dict[str, Any]
+    parameters: list[ParameterRow]
+    events: list[EventRow]
+    checkpoints: list[int]
+
+
+class RunHistory(TypedDict):
+    names: list[str]
+    series: dict[str, list[list[float]]]  # each [xs, ys]
+    marks: list[tuple[float, str]]  # where on the x axis an edit or a fork was, and its label
+    levels: Sequence[tuple[float, str]]
+
+
+class RunReplay(TypedDict):
+    step: int | None  # None for live play
+    kept: list[int]
+    frames: list[Frame]  # each a plain list, once it has crossed the socket
+    speed: float
+    actions: Sequence[str]
+    outputs: str
+    game_label: str
+
+
+class RunLog(TypedDict):
+    text: str
+
+
+class Queued(TypedDict):
+    runs: list[str]
+    warning: str
+
+
+class SweepState(TypedDict):
+    group: str
+    name: str
+    done: bool
+    winner: str | None
+    held: bool
+    trials: int
+    ended: int
+    warning: NotRequired[str]
+
+
+class Edited(TypedDict):
+    run: str
+    step: int
+    values: dict[str, Any]
+
+
+class Forked(TypedDict):
+    run: str
+    step: int
+    steps: int
+    restarted: bool  # whether its schedules start again
+    warning: str
+
+
+class Halted(TypedDict):
+    runs: list[RunRow]
+
+
+class ResumedRow(RunRow):
+    restarted: bool
+    warning: str
+
+
+class Resumed(TypedDict):
+    runs: list[ResumedRow]
+
+
+class Removed(TypedDict):
+    runs: list[str]
+
+
+class PresetList(TypedDict):
+    presets: dict[str, str]  # summaries by name
+
+
+class EvalResult(TypedDict):
+    score: float
+    scores: list[float]
+    replay: RunReplay  # of the first game
+
+
+class EvalProgress(TypedDict):
+    result: EvalResult | None  # once it has ended

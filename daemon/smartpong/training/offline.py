@@ -1,0 +1,45 @@
+"""A dataset, turned back into rollouts."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from smartpong.core.game import EpisodeInfo, Game, TimeStep
+
+
+class DatasetGame(Game):
+    """A dataset in a game's place. Each env reads on from a row of its own, and the recorded actions are taken."""
+
+    def __init__(self, columns: Mapping[str, np.ndarray], real: Game, seed: int, device: torch.device) -> None:
+        self.envs = real.envs
+        self.real = real
+        self.size = len(columns["action"])
+        self.columns = {}
+        for name, column in columns.items():
+            dtype = None if name in ("observation", "action") else torch.float32
+            self.columns[name] = torch.as_tensor(column, dtype=dtype, device=device)
+        self.rows = (torch.arange(self.envs, device=device) * self.size // self.envs + seed) % self.size
+
+    def observe(self) -> Tensor:
+        return self.columns["observation"][self.rows]
+
+    def played_action(self, action: Tensor) -> Tensor:
+        return self.columns["action"][self.rows]
+
+    def step(self, action: Tensor, noise: Tensor) -> TimeStep:
+        reward, terminal, done, valid = (self.columns[name][self.rows] for name in ("reward", "stop", "ended", "valid"))
+        self.rows.copy_((self.rows + 1) % self.size)
+        zero = torch.zeros_like(reward)
+        return TimeStep(self.observe(), reward, terminal, done, valid, EpisodeInfo(*[zero] * 5), zero[:1])
+
+    def features(self, observation: Tensor) -> Tensor:
+        return self.real.features(observation)
+
+    def state(self) -> dict[str, Tensor]:
+        """By its name in stored checkpoints."""
+        return {"places": self.rows}
+
+    def estimate(self, won: float, lost: float, episodes: float) -> float | None:
+        return None

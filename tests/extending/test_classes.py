@@ -1,0 +1,152 @@
+"""What a user's classes may be, and what is said of those that are faulty."""
+
+from pathlib import Path
+
+import pytest
+import torch
+
+from smartpong.config import sources
+from smartpong.config.run import build
+from smartpong.core.errors import SmartPongError
+from smartpong.core.user_code import look_in
+from smartpong.tensors.devices import CPU
+from smartpong.training.user_checks import check_user_code
+from tests.helpers import AGENTS, config_of, tiny, train, trainer_of
+from tests.training.test_gpu import assert_replay_equals_eager
+from tests.training.test_trainer import assert_resumes_exactly
+
+HEAD = """
+from __future__ import annotations
+from typing import Literal
+import torch
+from torch import nn
+from smartpong import extend as sp
+"""
+EVERYTHING = """
+class Net(nn.Module):
+    def __init__(self, shape, outputs):
+        super().__init__()
+        self.frozen = nn.Conv2d(shape[0], 4, 3).requires_grad_(False)
+        self.layers = nn.Sequential(nn.BatchNorm2d(4), nn.Flatten(), nn.LazyLinear(8), nn.Dropout(0.2), nn.Tanh())
+        self.head = nn.Linear(8, outputs)
+
+    def forward(self, observation):
+        return self.head(self.layers(self.frozen(observation)))
+"""
+GRID = {"id": "snake", "size": 5, "envs": 8, "observation": "grid"}
+LEARNER = """
+class Learner(sp.A2C):
+    def __init__(self, config, setup):
+        super().__init__(config, setup)
+        {made}
+
+    def update(self, rollout):
+        {changed}
+        return super().update(rollout)
+"""
+
+
+def write(text):
+    Path("mine.py").write_text(HEAD + text)
+    look_in(Path.cwd())
+
+
+def resolved(**overrides):
+    return sources.resolve_all(sources.read("pong-ppo", Path.cwd()), overrides, Path.cwd(), has_gpu=False)[0]
+
+
+def test_every_neural_learner_takes_a_module_with_batch_norm_dropout_and_frozen_layers(folder):
+    write(EVERYTHING)
+    for agent in ("ppo", "a2c", "reinforce", "dqn", "td-lambda"):
+        settings = {"id": agent, **AGENTS[agent], "network": "mine:Net", "optimizer": "muon"}
+        config = config_of(tiny(settings, GRID))
+        assert_resumes_exactly(config, CPU)
+        trainer = trainer_of(config)
+        before = trainer.snapshot().state
+        train(trainer, 12)
+        changed = {name for name, array in trainer.snapshot().state.items() if (array != before[name]).any()}
+        assert {"agent.network.layers.0.running_mean", "agent.network.head.weight"} <= changed
+        assert "agent.network.frozen.weight" not in changed
+    assert config.agent.network_facts.multiply_adds == 4 * 4 * 9 * 25 + 100 * 8 + 8 * 3
+
+
+def test_a_modules_gradient_step_is_the_one_that_torch_takes(folder):
+    write(EVERYTHING.replace("0.2", "0"))
+    network = trainer_of(tiny({"id": "a2c", "network": "mine:Net"}, GRID)).agent.network
+    module, observation = network.in_train_mode, torch.rand(6, 4, 7, 7)
+    network.features = lambda observation: observation
+    gradient, _ = network.gradient(lambda forward: (forward(observation).square().sum(), {}))
+    module(observation).square().sum().backward()
+    expected = torch.cat([weight.grad.flatten() for weight in module.parameters() if weight.requires_grad])
+    torch.testing.assert_close(gradient, expected)
+    torch.testing.assert_close(network(observation).T, module.eval()(observation))
+
+
+@pytest.mark.gpu
+def test_a_users_code_replays_as_a_cuda_graph(folder, gpu):
+    write(EVERYTHING)
+    assert_replay_equals_eager(tiny({"id": "dqn", **AGENTS["dqn"], "network": "mine:Net"}, GRID), gpu)
+    agent = {"id": "my_agent:ExpectedSarsa", "network": "my_nets:Net", "minibatches": 2}
+    assert_replay_equals_eager(tiny(agent, {"id": "my_game:Catch", "envs": 40, "wind": "0..1"}, compile=True), gpu)
+
+
+def test_plain_annotations_declare_parameters_and_a_new_default_keeps_what_it_inherits(folder):
+    write(
+        "class Config(sp.PPOConfig):\n"
+        "    lr: float = 0.5\n    bonus: float = 1e-3\n    heads: int = 2\n    sizes: tuple[int, ...] = (4,)\n"
+        "    kind: Literal['a', 'b'] = 'a'\n    shared: bool = False\n"
+        "class Learner(sp.PPO):\n    config: Config\n"
+    )
+    config = resolved(agent="mine:Learner", heads="2k", sizes="8,9", kind="B", shared="true")
+    agent = build(config.table()).agent
+    assert (agent.heads, agent.sizes, agent.kind, agent.shared, agent.bonus) == (2000, (8, 9), "b", True, 1e-3)
+    assert (agent.keep, agent.lr.start) == (0.25, 6e-3)  # the preset's, since they mean the same
+    assert trainer_of(tiny({"id": "mine:Learner"})).live["agent.lr"] == 0.5
+    with pytest.raises(SmartPongError, match="Did you mean 'bonus'"):
+        resolved(agent="mine:Learner", bonsu=1)
+
+
+def test_a_new_value_learner_is_on_policy_until_it_says_otherwise(folder):
+    with pytest.raises(SmartPongError, match="learns only from its own play"):
+        resolved(agent="my_agent:ExpectedSarsa", dataset="play.parquet")
+    text = Path("my_agent.py").read_text()
+    Path("my_agent.py").write_text(text.replace("    layer_norm", "    learns_off_policy = True\n    layer_norm"))
+    assert resolved(agent="my_agent:ExpectedSarsa", dataset="play.parquet").dataset
+
+
+@pytest.mark.parametrize(
+    ("made", "changed", "said"),
+    [
+        ("self.count = 0", "self.count += 1", "Learner.count is a Python number"),
+        ("self.mean = torch.zeros(())", "self.mean = self.mean + 1", "Learner.mean is assigned anew"),
+        ("self.other = self.network.clone()", "self.other.weights.add_(1)", "Learner.other.weights changes in"),
+    ],
+)
+def test_state_that_a_checkpoint_would_lose_is_refused(folder, made, changed, said):
+    write(LEARNER.format(made=made, changed=changed))
+    with pytest.raises(SmartPongError, match=said):
+        check_user_code(config_of(tiny({"id": "mine:Learner"})), CPU, None)
+
+
+@pytest.mark.parametrize("agent", AGENTS)
+def test_the_built_in_learners_keep_all_their_state(agent):
+    assert check_user_code(config_of(tiny(agent)), CPU, None) is None
+
+
+@pytest.mark.parametrize(
+    ("text", "overrides", "said"),
+    [
+        ("", {"network": "my_nets.py:Net"}, "is not module:Class"),
+        ("", {"agent": "__main__:Learner"}, "notebook cell"),
+        ("", {"network": "nowhere:Net"}, "There is no nowhere.py in"),
+        ("", {"game": "my_game:Cath"}, "Did you mean 'Catch'"),
+        ("", {"agent": "my_game:Catch"}, "Name it as game=my_game:Catch"),
+        ("def f(:", {"agent": "mine:Learner"}, r"mine.py, line 7: SyntaxError"),
+        ("x = 1 / 0", {"game": "mine:Game"}, r"mine.py, line 7: `x = 1 / 0` raised ZeroDivisionError"),
+        ("class Net(nn.Identity): pass", {"network": "mine:Net"}, r"to \(batch, outputs\), here \(2, 6\)"),
+    ],
+)
+def test_a_faulty_class_is_refused_with_the_cause(folder, text, overrides, said):
+    write(text)
+    with pytest.raises(SmartPongError, match=said):
+        resolved(**overrides)
