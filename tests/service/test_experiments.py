@@ -197,7 +197,9 @@ def test_the_winner_the_leaderboard_and_the_dashboard_agree_after_a_seed_is_remo
         assert scores[winner] == scores.max()
         assert winner in command("smartpong", "show", "trials").stdout.splitlines()[1]
 
-        async def script(user, shown=f"{scores.max():.2f}"):
+        best = f"{scores.max():.2f}"
+
+        async def script(user, shown=best):
             await user.until(lambda: any("+ trials" in line and shown in line for line in user.text.splitlines()))
 
         drive(script)
