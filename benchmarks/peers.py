@@ -66,7 +66,7 @@ class Replica(VecEnv):
 
 def network_of(config: Any) -> dict[str, Any]:
     agent = config.agent
-    *shapes, (width,) = agent.shapes(config.game)
+    *shapes, (width,) = agent.weight_shapes(config.game)
 
     class Trunk(BaseFeaturesExtractor):
         def __init__(self, space: gymnasium.Space[Any]) -> None:

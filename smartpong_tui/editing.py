@@ -31,8 +31,10 @@ def _nudged_number(parameter: ParameterRow, now: float, direction: int) -> float
         value = usual_low or usual_high / 100
     else:
         value = 0
-    if low is not None and high is not None:
-        value = max(low, min(high, value))
+    if low is not None:
+        value = max(low, value)
+    if high is not None:
+        value = min(high, value)
     return float(f"{value:.3g}")
 
 

@@ -7,8 +7,12 @@ import torch
 
 from smartpong.config import sources
 from smartpong.config.run import build
+from smartpong.config.sweeps import Sweep
+from smartpong.core import trust
 from smartpong.core.errors import SmartPongError
 from smartpong.core.user_code import look_in
+from smartpong.service.registry import new_run
+from smartpong.store import run_code
 from smartpong.tensors.devices import CPU
 from smartpong.training.user_checks import check_user_code
 from tests.helpers import AGENTS, config_of, tiny, train, trainer_of
@@ -33,6 +37,7 @@ class Net(nn.Module):
     def forward(self, observation):
         return self.head(self.layers(self.frozen(observation)))
 """
+DECLARING = "from pydantic import Field\nclass C(sp.PPOConfig):\n    {}\nclass Learner(sp.PPO):\n    config: C"
 GRID = {"id": "snake", "size": 5, "envs": 8, "observation": "grid"}
 LEARNER = """
 class Learner(sp.A2C):
@@ -143,6 +148,8 @@ def test_the_built_in_learners_keep_all_their_state(agent):
         ("", {"agent": "my_game:Catch"}, "Name it as game=my_game:Catch"),
         ("def f(:", {"agent": "mine:Learner"}, r"mine.py, line 7: SyntaxError"),
         ("x = 1 / 0", {"game": "mine:Game"}, r"mine.py, line 7: `x = 1 / 0` raised ZeroDivisionError"),
+        (DECLARING.format("layout: int = 2"), {"agent": "mine:Learner"}, "cannot have a parameter called layout"),
+        (DECLARING.format("tau: float = Field(0.5, gt=0)"), {"agent": "mine:Learner", "tau": 0}, r"in \(0, inf\)"),
         ("class Net(nn.Identity): pass", {"network": "mine:Net"}, r"to \(batch, outputs\), here \(2, 6\)"),
     ],
 )
@@ -150,3 +157,21 @@ def test_a_faulty_class_is_refused_with_the_cause(folder, text, overrides, said)
     write(text)
     with pytest.raises(SmartPongError, match=said):
         resolved(**overrides)
+
+
+def test_no_stored_config_or_sweep_hides_a_module_from_the_check_of_trust(folder):
+    table = resolved(agent="my_agent:ExpectedSarsa").table()
+    with pytest.raises(SmartPongError, match="declaration that is not of ppo"):
+        build(table | {"agent": {"id": "ppo", "declaration": table["agent"]["declaration"]}})
+    for key, modules in (("device", []), ("game.id", ["cuda"])):
+        assert Sweep(name="", plans=[], overrides={key: "cuda:0"}, space={}).user_modules == modules
+
+
+def test_trusting_a_run_changes_nothing_for_other_runs_from_a_folder_of_the_same_name(folder):
+    config = resolved(network="my_nets:Net")
+    mine = new_run(config, {"folder": str(folder)}, on_gpu=False)
+    theirs = config.model_copy(update={"code": {"my_nets.py": "import helper", "helper.py": ""}})
+    theirs = new_run(theirs, {"folder": str(folder)}, on_gpu=False)
+    trust.remember(["my_nets"], folder)
+    run_code.grant_trust(theirs, [], folder)
+    assert (run_code.code_folder(theirs) / "helper.py").exists() and run_code.code_folder(mine) == folder

@@ -157,7 +157,7 @@ def test_someone_elses_run_executes_nothing_until_it_is_trusted(home, folder, tm
     shutil.rmtree(folder)  # so the recorded text is all that there is
     command("smartpong", "eval", run, "--episodes=2", "--trust")
     assert trace.exists()
-    command("smartpong", "resume", group, "--wait")
+    command("smartpong", "resume", group, "--wait", "--trust")
     assert [row["status"] for row in client.wait(group)] == ["finished"] * 3
 
 

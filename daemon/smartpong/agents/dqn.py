@@ -22,7 +22,8 @@ class DQN(NeuralAgent):
             return
         self.memory = ReplayMemory(config.memory_rows(setup.game), setup.observation, config.n_step, setup.game.stack)
         self.warmup_rows = max(config.warmup // setup.game.envs, config.n_step)
-        self.uniforms = setup.noise.uniform(config.updates, 2, config.batch)  # they pick each batch's rows and envs
+        # Drawn anew before each update. They pick each batch's rows and envs.
+        self.uniforms = setup.noise.uniform(config.updates, 2, config.batch)
         self.gradient_step = setup.compile(self._gradient_step)
 
     def output_scales(self, actions: int) -> list[float]:
@@ -62,6 +63,7 @@ class DQN(NeuralAgent):
             next_policy = greedy(self.q(self.network, batch.next_observation))
         else:
             next_policy = greedy(next_q)
+        # The policy is one-hot. The discount is gamma ** n_step, or 0 after a terminal step.
         return batch.reward + batch.discount * (next_policy * next_q).sum(0)
 
     def loss(self, network: Forward, batch: Transitions, td_target: Tensor) -> tuple[Tensor, Metrics]:

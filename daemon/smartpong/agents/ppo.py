@@ -29,7 +29,7 @@ class PPO(NeuralAgent):
     def __init__(self, config: PPOConfig, setup: Setup) -> None:
         super().__init__(config, setup)
         self.sampler = make_sampler(config, setup)
-        self.last_uniform = setup.noise.uniform(setup.game.envs)
+        self.last_uniform = setup.noise.uniform(setup.game.envs)  # for `act` on the last observation
         self.gradient_step = setup.compile(self._gradient_step)
 
     def output_scales(self, actions: int) -> list[float]:
@@ -44,7 +44,9 @@ class PPO(NeuralAgent):
     def update(self, rollout: Rollout) -> Metrics:
         last_value = self.act(rollout.last_observation, self.last_uniform).value
         advantages, returns = gae(rollout, last_value, self.live["gamma"], self.live["lam"])
-        batch = flatten(Batch(rollout.observation, rollout.action, rollout.action_output(), advantages, returns))
+        old_probability = rollout.action_output()
+        batch = flatten(Batch(rollout.observation, rollout.action, old_probability, advantages, returns))
+        # With `keep` below 1, the sampler draws only some steps, and favours those with large advantages.
         for epoch in self.sampler.epochs(rollout.valid, advantages):
             for minibatch in epoch:
                 metrics = self.gradient_step(batch, minibatch)
@@ -56,6 +58,7 @@ class PPO(NeuralAgent):
         return metrics | {"grad_norm": self.optimizer.step(gradient)}
 
     def loss(self, network: Forward, batch: Batch, weight: Tensor) -> tuple[Tensor, Metrics]:
+        """`weight` is each sample's part in a mean. `self.live` has the parameters that can be edited in mid-run."""
         outputs = network(batch.observation)
         log_probabilities = outputs[:-1].log_softmax(0)
         value = outputs[-1]

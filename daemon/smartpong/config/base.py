@@ -66,6 +66,10 @@ def numbers_in(value: object) -> Iterator[float]:
         yield from getattr(value, "extremes", ())
 
 
+def _bound(number: float) -> str:
+    return compact(number) if number % 1000 == 0 else f"{number:.10g}"
+
+
 @dataclass(frozen=True)
 class Param:
     """Goes in a field's `Annotated`. Validation, `smartpong params`, the dashboard and the reference page read it."""
@@ -81,17 +85,18 @@ class Param:
 
     @property
     def range(self) -> str:
-        if self.low is None or self.high is None:
+        if self.low is None and self.high is None:
             return self.forms
-        low, high = (compact(end) if end % 1000 == 0 else f"{end:.10g}" for end in (self.low, self.high))
-        return f"{'(' if self.open_low else '['}{low}, {high}{')' if self.open_high else ']'}"
+        low = "(-inf" if self.low is None else ("(" if self.open_low else "[") + _bound(self.low)
+        high = "inf)" if self.high is None else _bound(self.high) + (")" if self.open_high else "]")
+        return f"{low}, {high}"
 
     def check(self, value: object) -> object:
-        if self.low is None or self.high is None:
-            return value
+        low = -math.inf if self.low is None else self.low
+        high = math.inf if self.high is None else self.high
         for number in numbers_in(value):
-            too_low = number <= self.low if self.open_low else number < self.low
-            too_high = number >= self.high if self.open_high else number > self.high
+            too_low = number <= low if self.open_low else number < low
+            too_high = number >= high if self.open_high else number > high
             if too_low or too_high:
                 usual = f"; typical values are {self.typical[0]:g} to {self.typical[1]:g}" if self.typical else ""
                 raise ValueError(f"must be in {self.range}{usual}")

@@ -58,10 +58,26 @@ def _kind_of(field: FieldInfo) -> Kind | None:
     return plain.get(field.annotation)
 
 
+def _param_of(field: FieldInfo) -> Param:
+    """Its own, or one with the description and the bounds of a pydantic `Field`."""
+    bounds = {}
+    for item in field.metadata:
+        if isinstance(item, Param):
+            return item
+        bounds |= {name: getattr(item, name) for name in ("ge", "gt", "le", "lt") if hasattr(item, name)}
+    return Param(
+        field.description or "",
+        low=bounds.get("ge", bounds.get("gt")),
+        high=bounds.get("le", bounds.get("lt")),
+        open_low="gt" in bounds,
+        open_high="lt" in bounds,
+    )
+
+
 def _declare_parameter(model: type[Model], name: str) -> DeclaredParameter:
     field = model.model_fields[name]
     where = f"{model.__module__}:{model.__name__}.{name}"
-    param = next((item for item in field.metadata if isinstance(item, Param)), Param(field.description or ""))
+    param = _param_of(field)
     kind = _kind_of(field)
     if not re.fullmatch(r"[a-z][a-z0-9_]*", name):
         raise SmartPongError(f"{where} needs a name in lower case, as keys are.")
@@ -94,6 +110,8 @@ def declare(reference: str, section: Literal["agent", "game"], kind: type) -> De
     defaults = {}
     parameters = {}
     for name, field in model.model_fields.items():
+        if name not in inherited and any(hasattr(base, name) or name in base.__class_vars__ for base in bases):
+            raise SmartPongError(f"{reference} cannot have a parameter called {name}, since SmartPong uses that name.")
         if name not in inherited:
             parameters[name] = _declare_parameter(model, name)
         elif name != "id" and field.default != _inherited_field(tuple(bases), name).default:
@@ -127,6 +145,7 @@ def _model(declaration_json: str, own_class: type[Model] | None) -> Any:
     attributes = {"summary": declaration.summary} | dict(declaration.facts or {})
     if isinstance(axes := attributes.get("axes"), dict):
         attributes["axes"] = {name: Axis(*axis) for name, axis in axes.items()}
+    # The facts come first, so that they stand in for the properties of the user's class.
     parents: Any = (type("Facts", (), attributes), *([own_class] if own_class else bases))
     return create_model(declaration.reference, __base__=parents, **fields)
 

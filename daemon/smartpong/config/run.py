@@ -198,6 +198,9 @@ def build(table: Table) -> RunConfig:
     game = build_game(section(table, "game"))
     agent_id, agent_model = find_agent(section(table, "agent"))
     agent = validate(agent_model, section(table, "agent") | {"id": agent_id}, "agent.")
+    for part in (game, agent):
+        if part.declaration and not is_reference(part.id):
+            raise SmartPongError(f"The config has a declaration that is not of {part.id}. Remove it.")
     agent.check(game)
     config = validate(RunConfig, table | {"game": game, "agent": agent})
     if config.dataset and not agent.learns_off_policy:

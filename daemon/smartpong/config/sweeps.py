@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -51,9 +50,13 @@ def _flatten(table: Any, prefix: str = "") -> Any:
 def _texts_in(value: object) -> Iterator[str]:
     if isinstance(value, str):
         yield value.strip()
-    elif isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
+    elif isinstance(value, list):
+        for item in value:
             yield from _texts_in(item)
+    elif isinstance(value, dict):
+        for key, item in value.items():
+            if key != "device":  # cuda:0
+                yield from _texts_in(item)
 
 
 Choices = Annotated[list[JsonValue], Field(min_length=1)]
@@ -88,9 +91,7 @@ class Sweep(Model):
     def user_modules(self) -> list[str]:
         """Of every text in it that has the form of `module:Class`, wherever that stands."""
         texts = _texts_in(self.model_dump(mode="json"))
-        return sorted(
-            {module_of(text) for text in texts if REFERENCE.fullmatch(text) and not re.fullmatch(r"cuda:\d+", text)}
-        )
+        return sorted({module_of(text) for text in texts if REFERENCE.fullmatch(text)})
 
     def points(self) -> Iterator[tuple[int, dict[str, JsonValue]]]:
         """A grid's trials, as (which plan, values). For a search, each key at each of its extremes."""

@@ -1,7 +1,4 @@
-"""The modules that this user has named or trusted. It is kept outside the home, which may have come from anyone.
-
-A run's module is known by its name and by the folder in which the run was queued.
-"""
+"""The code that this user has named or trusted. It is kept outside the home, which may have come from anyone."""
 
 import hashlib
 import json
@@ -19,32 +16,40 @@ def state_folder() -> Path:
     return platformdirs.user_state_path("smartpong")
 
 
-def _record(module: str, run_folder: str) -> Path:
-    return state_folder() / "trusted" / hashlib.sha256(json.dumps([module, run_folder]).encode()).hexdigest()
+def _record(*key: str) -> Path:
+    return state_folder() / "trusted" / hashlib.sha256(json.dumps(key).encode()).hexdigest()
 
 
-def remember(modules: Iterable[str], run_folder: str, code_folder: str | Path) -> None:
-    """From now on, these modules of runs from `run_folder` are imported from `code_folder`."""
-    for module in modules:
-        record = _record(module, run_folder)
-        try:
-            record.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            with tempfile.NamedTemporaryFile(dir=record.parent, delete=False) as file:
-                file.write(os.fsencode(code_folder))
-            Path(file.name).replace(record)
-        except OSError as error:
-            raise SmartPongError(
-                f"That you named {module} cannot be stored in {record.parent}: {error.strerror}. "
-                "Set XDG_STATE_HOME to a folder of yours."
-            ) from None
-
-
-def code_folder(modules: Iterable[str], run_folder: str) -> Path | None:
-    """Where to import the modules from, or None unless all are trusted."""
+def _write(record: Path, folder: str | Path) -> None:
     try:
-        folders = {os.fsdecode(_record(module, run_folder).read_bytes()) for module in modules}
-    except OSError:
-        return None
-    if len(folders) > 1:
-        return None
-    return Path(folders.pop() if folders else run_folder)
+        record.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with tempfile.NamedTemporaryFile(dir=record.parent, delete=False) as file:
+            file.write(os.fsencode(folder))
+        Path(file.name).replace(record)
+    except OSError as error:
+        raise SmartPongError(
+            f"That you trust this code cannot be stored in {record.parent}: {error.strerror}. "
+            "Set XDG_STATE_HOME to a folder of yours."
+        ) from None
+
+
+def remember(modules: Iterable[str], folder: str | Path) -> None:
+    """The user has named these modules in this folder, so any run from there may import them."""
+    for module in modules:
+        _write(_record("module", module, str(folder)), folder)
+
+
+def grant(subject: str, code_folder: Path) -> None:
+    """The user trusts one run or sweep, whose modules are in `code_folder`. `subject` is its whole description."""
+    _write(_record("grant", subject), code_folder)
+
+
+def code_folder(subject: str, modules: list[str], folder: str) -> Path | None:
+    """Where a run or a sweep that was queued in `folder` imports its modules from. None if it may not."""
+    if not modules:
+        return Path(folder)
+    if _record("grant", subject).exists():
+        return Path(os.fsdecode(_record("grant", subject).read_bytes()))
+    if all(_record("module", module, folder).exists() for module in modules):
+        return Path(folder)
+    return None

@@ -84,7 +84,7 @@ def fork(registry: RunRegistry, placement: Placement, parent: Run, plan: ForkPla
         checkpoint.state = {name: array for name, array in checkpoint.state.items() if name.startswith("agent.")}
         checkpoint.buffers = {}
     checkpoint.progress = dataclasses.replace(checkpoint.progress, milestones=[step], scores=[], keep_last_only=False)
-    trust.remember(config.user_modules, str(plan.code_folder), plan.code_folder)
+    trust.remember(config.user_modules, plan.code_folder)
     run = new_run(
         config,
         request={"gpus": parent.gpus, "folder": str(plan.code_folder)},

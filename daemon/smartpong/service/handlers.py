@@ -100,7 +100,7 @@ class Handlers:
         configs = await asyncio.to_thread(
             self.placement.prepare, request.configs, request.overrides, request.folder, request.gpus
         )
-        trust.remember({module for config in configs for module in config.user_modules}, request.folder, request.folder)
+        trust.remember({module for config in configs for module in config.user_modules}, request.folder)
         self._check_room(len(configs))
         origin = {"folder": request.folder, "gpus": request.gpus, "once": request.once}
         group = new_id() if len(configs) > 1 else None
@@ -133,7 +133,7 @@ class Handlers:
     async def sweep(self, request: requests.StartSweep) -> answers.SweepState:
         def prepare() -> Sweeper:
             sweep = sweeps.read(request.file, request.overrides, Path(request.folder))
-            trust.remember(sweep.user_modules, request.folder, request.folder)
+            trust.remember(sweep.user_modules, request.folder)
             record = {"sweep": sweep.model_dump(), "folder": request.folder, "gpus": request.gpus}
             sweeper = Sweeper(self.supervisor, new_id(), record)
             for plan, values in sweeper.points:

@@ -4,7 +4,7 @@ import functools
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import psutil
 
@@ -18,9 +18,14 @@ from smartpong.service.workers import Allocation, Listener, LocalWorker, Worker
 from smartpong.store import datasets
 from smartpong.store.runs import Run
 
-WHOLE_GPU, SMALL_RUN_TIME, PACED_RUN_TIME = 16, 4, 1  # a paced run leaves its GPU idle most of the time
+WHOLE_GPU, SMALL_SIXTEENTHS, PACED_SIXTEENTHS = 16, 4, 1  # a paced run leaves its GPU idle most of the time
 SMALL_BYTES = 1e9
 CONTEXT_BYTES = 10**9  # what CUDA and torch take before the first tensor
+
+
+class Room(NamedTuple):
+    gpu_time: int
+    memory: int
 
 
 def with_dataset(config: RunConfig, folder: Path) -> RunConfig:
@@ -129,8 +134,8 @@ class Placement:
         """How many sixteenths of a GPU a run counts for."""
         small = len(config.game.shape) == 1 and config.agent.memory_bytes(config.game) < SMALL_BYTES
         if paced:
-            return PACED_RUN_TIME
-        return SMALL_RUN_TIME if small else WHOLE_GPU
+            return PACED_SIXTEENTHS
+        return SMALL_SIXTEENTHS if small else WHOLE_GPU
 
     def spawn(self, allocation: Allocation, on_message: Listener, home: Home, spares: list[Worker]) -> Worker:
         return LocalWorker(allocation, on_message)
@@ -142,15 +147,15 @@ class Placement:
         taken = list(allocations)
         free = functools.cache(self.free_memory)
 
-        def room(gpu: Gpu) -> tuple[int, int]:
-            """Time, then memory. Other people's programs count against the memory."""
+        def room(gpu: Gpu) -> Room:
+            """Other people's programs count against the memory."""
             mine = [allocation for allocation in taken if allocation.gpu and allocation.gpu.uuid == gpu.uuid]
             memory = free(gpu)
             if memory is None:
                 memory = gpu.memory - sum(allocation.memory for allocation in mine)
             else:
                 memory -= sum(allocation.memory for allocation in mine if not allocation.allocated)
-            return WHOLE_GPU - sum(allocation.gpu_time for allocation in mine), memory
+            return Room(WHOLE_GPU - sum(allocation.gpu_time for allocation in mine), memory)
 
         for run, paced in waiting:
             config = run.settings
@@ -164,7 +169,7 @@ class Placement:
                 return
             gpu_time = self.gpu_time(config, paced)
             memory = config.agent.memory_bytes(config.game) + CONTEXT_BYTES
-            fitting = [gpu for gpu in choices if room(gpu)[0] >= gpu_time and room(gpu)[1] >= memory]
+            fitting = [gpu for gpu in choices if room(gpu).gpu_time >= gpu_time and room(gpu).memory >= memory]
             if fitting or not choices:
                 taken.append(Allocation(cores, max(fitting, key=room, default=None), gpu_time, memory))
                 yield run, taken[-1]

@@ -25,7 +25,7 @@ from smartpong.store.runs import Event, Run, as_edits
 SPARE_SECONDS = 60
 STALL_SECONDS = float(os.environ.get("SMARTPONG_STALL_SECONDS", 120))
 MAX_CRASHES = 4  # in a row, with no new checkpoint between them
-NOTHING_TO_LOSE = ("starting", "compiling")
+BEFORE_TRAINING = ("starting", "compiling")
 
 log = logging.getLogger("smartpong")
 
@@ -103,7 +103,7 @@ class Supervisor:
     def _allocation(self, one: Assignment) -> Allocation:
         """As it is now: a pace may have been lifted, and once the run trains its memory shows as used."""
         gpu_time = self.placement.gpu_time(one.run.settings, self._is_paced(one.run))
-        return one.allocation._replace(gpu_time=gpu_time, allocated=one.activity.phase not in NOTHING_TO_LOSE)
+        return one.allocation._replace(gpu_time=gpu_time, allocated=one.activity.phase not in BEFORE_TRAINING)
 
     def dismiss(self, run: Run) -> None:
         """Stops a run, without waiting for it."""
@@ -186,7 +186,7 @@ class Supervisor:
             if assignment.wanted == Status.QUEUED or status != Status.INTERRUPTED:
                 assignment.wanted = status
             assignment.worker.send(messages.Halt())
-            if assignment.activity.phase in NOTHING_TO_LOSE:
+            if assignment.activity.phase in BEFORE_TRAINING:
                 assignment.worker.kill()
         for assignment in assignments:
             await assignment.over.wait()
@@ -267,7 +267,7 @@ class Supervisor:
     def _on_ended(self, assignment: Assignment, ending: messages.Ending, error: str | None) -> None:
         # A CUDA error spoils the whole process, and a user's module would stay imported as it was.
         clean = ending not in ("failed", "blocked", "graph_failed") and not assignment.run.settings.references
-        if clean and assignment.activity.phase not in NOTHING_TO_LOSE:
+        if clean and assignment.activity.phase not in BEFORE_TRAINING:
             self.spares.append(assignment.worker)
         else:
             assignment.worker.kill()

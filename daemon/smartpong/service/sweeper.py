@@ -17,7 +17,7 @@ from smartpong.protocol.ranking import TrialResult, rank_trials
 from smartpong.service.placement import with_dataset
 from smartpong.service.registry import new_run
 from smartpong.service.supervisor import Supervisor
-from smartpong.store import sweeps
+from smartpong.store import run_code, sweeps
 from smartpong.store.runs import Run, new_id
 
 if TYPE_CHECKING:
@@ -46,6 +46,7 @@ class Sweeper:
         self.group = group
         self.sweep = Sweep.model_validate(record["sweep"])
         self.user_modules = self.sweep.user_modules
+        self.description = group + self.sweep.model_dump_json()
         self.folder: str = record["folder"]
         self.gpus: str | None = record["gpus"]
         self.trials = [Trial(**trial) for trial in record.get("trials", [])]
@@ -76,9 +77,15 @@ class Sweeper:
 
     def grant_trust(self, callers_folder: Path) -> None:
         """After its runs were trusted, their folder serves the trials that are yet to be made."""
-        known = [trust.code_folder([module], self.folder) for module in self.user_modules]
-        own = Path(self.folder) if Path(self.folder).is_dir() else callers_folder
-        trust.remember(self.user_modules, self.folder, next(filter(None, known), own))
+        folder = Path(self.folder) if Path(self.folder).is_dir() else callers_folder
+        for trial in self.trials:
+            for run in self._runs(trial):
+                if run.settings.references:
+                    folder = run_code.code_folder(run) or folder
+        trust.grant(self.description, folder)
+
+    def _code_folder(self) -> Path | None:
+        return trust.code_folder(self.description, self.user_modules, self.folder)
 
     def ended_runs(self) -> set[str]:
         return {run_id for trial in self.trials if trial.ended or trial.pruned for run_id in trial.runs}
@@ -89,7 +96,7 @@ class Sweeper:
         sweeps.save(self.registry.home, self.group, record)
 
     def config(self, plan: int, values: dict[str, Any]) -> RunConfig:
-        folder = trust.code_folder(self.user_modules, self.folder)
+        folder = self._code_folder()
         if folder is None:
             raise SmartPongError(f"Its code is not trusted. Run `smartpong resume {self.group} --trust`.")
         has_gpu = bool(self.placement.usable(self.gpus))
@@ -102,15 +109,12 @@ class Sweeper:
         name = " ".join([*variant, *(f"{key}={value}" for key, value in values.items())])
         return config.model_copy(update={"name": "".join(filter(str.isprintable, name))[:MAX_NAME]})
 
-    def _is_trusted(self) -> bool:
-        return trust.code_folder(self.user_modules, self.folder) is not None
-
     def _runs(self, trial: Trial) -> list[Run]:
         return [self.registry.runs[run_id] for run_id in trial.runs if run_id in self.registry.runs]
 
     def advance(self) -> None:
         """Each step is stored before it shows, so a restart neither loses a trial nor makes one twice."""
-        if not self._is_trusted():
+        if not self._code_folder():
             return
         for number, trial in enumerate(self.trials):
             if not trial.ended:
@@ -136,7 +140,9 @@ class Sweeper:
         except SmartPongError as error:  # a search can draw values that do not go together
             log.warning("Sweep %s skips %s: %s", self.group, trial.values, error)
         else:
-            request = {"folder": self.folder, "gpus": self.gpus, "sweep": self.sweep.name, "trial": number}
+            folder = str(self._code_folder())
+            trust.remember(config.user_modules, folder)
+            request = {"folder": folder, "gpus": self.gpus, "sweep": self.sweep.name, "trial": number}
             on_gpu = bool(self.placement.choices(config, self.gpus))
             for run_id, seed in zip(trial.runs, self.sweep.space.seeds, strict=True):
                 if run_id not in self.registry.runs:
@@ -198,7 +204,7 @@ class Sweeper:
         log.info("Sweep %s (%s) is done. Its winner: %s", self.group, self.sweep.name, self.winner)
 
     def status(self) -> SweepState:
-        is_stalled = self.held or self.group not in self.supervisor.feeders or not self._is_trusted()
+        is_stalled = self.held or self.group not in self.supervisor.feeders or not self._code_folder()
         return SweepState(
             group=self.group,
             name=self.sweep.name,

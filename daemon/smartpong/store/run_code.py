@@ -7,13 +7,17 @@ from pathlib import Path
 
 from smartpong.core import trust
 from smartpong.core.errors import SmartPongError
-from smartpong.core.user_code import SourceFiles, is_reference, module_of, read_sources
+from smartpong.core.user_code import SourceFiles, read_sources
 from smartpong.store.runs import Event, Run
+
+
+def code_folder(run: Run) -> Path | None:
+    return trust.code_folder(run.run_id + run.config, run.settings.user_modules, run.folder)
 
 
 def trusted_folder(run: Run, command: str) -> Path:
     """Where to import the run's modules from. Refuses unless this user has named or trusted them."""
-    folder = trust.code_folder(run.settings.user_modules, run.folder)
+    folder = code_folder(run)
     if folder is None:
         raise SmartPongError(
             f"This run is made of Python code that you have not named: {', '.join(run.settings.references)}. "
@@ -61,13 +65,13 @@ def grant_trust(run: Run, events: Iterable[Event], callers_folder: Path) -> None
         folder = callers_folder
     else:
         folder = _write_out(files)
-    trust.remember(run.settings.user_modules, run.folder, folder)
+    trust.grant(run.run_id + run.config, folder)
 
 
 def trust_named_game(run: Run, game_id: str | None, callers_folder: Path) -> None:
     """Naming a run's game again, as with `--on` or `game.id=`, trusts that module in the caller's folder."""
-    if game_id == run.game and is_reference(run.game) and not trust.code_folder([module_of(run.game)], run.folder):
-        trust.remember([module_of(run.game)], run.folder, callers_folder)
+    if run.settings.references == [game_id] and not code_folder(run):
+        trust.grant(run.run_id + run.config, callers_folder)
 
 
 def _write_out(files: SourceFiles) -> Path:

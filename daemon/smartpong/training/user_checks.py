@@ -62,6 +62,9 @@ def _lost_state(path: str, how: str) -> SmartPongError:
 def check_user_code(config: RunConfig, device: Device, dataset: Arrays | None) -> None:
     """`device` must have no graphs."""
     trainer = Trainer(config.model_copy(update={"compile": False}), device, dataset=dataset)
+    for name, tensor in trainer.agent.buffer_state().items():
+        if tensor.any():
+            raise SmartPongError(f"{name} in buffer_state() must start as zeros, which mean empty. Put it in state().")
     given = [*trainer.noise.uniforms, *trainer.noise.permutations, *trainer.live.values()]
     kept = {_address(tensor) for tensor in (*trainer.changing_state(), *trainer.buffers(), *given)}
     before = _owned_values(trainer)

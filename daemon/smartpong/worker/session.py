@@ -1,6 +1,7 @@
 """A run in a worker's hands: train, log, evaluate and commit until it ends or is halted."""
 
 import copy
+import gc
 import math
 import time
 import traceback
@@ -62,6 +63,7 @@ class Session:
         self.device = Cuda(job.graphs) if job.on_gpu else CPU
         if self.config.has_own_tensor_code:
             check_user_code(self.config, Cuda(graphs=False) if job.on_gpu else CPU, dataset)
+            gc.collect()  # its learner, whose replay memory the run's own needs the room of
         if self.config.compile and missing_tool() and not checkpoint:
             self.link.note(f"This run is uncompiled, and several times slower. {missing_tool()}")
 

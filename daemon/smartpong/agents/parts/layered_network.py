@@ -26,7 +26,7 @@ class LayeredNetwork(Network):
         self.features = setup.features
         self.dtype = setup.dtype
         self.diagnosed = DIAGNOSED_STEPS if len(setup.game.shape) == 1 else DIAGNOSED_PICTURES
-        *layers, (width,) = config.shapes(setup.game)
+        *layers, (width,) = config.weight_shapes(setup.game)
         self.depth = len(layers)
         self.hidden_matrices = [f"{layer}.weight" for layer in range(self.depth)]
 

@@ -104,7 +104,7 @@ class NeuralConfig(AgentConfig):
     def classes(self) -> tuple[str, ...]:
         return self.id, self.network
 
-    def layers(self, game: GameConfig) -> list[Layer]:
+    def hidden_layers(self, game: GameConfig) -> list[Layer]:
         """The hidden layers of a built-in network."""
         layers = []
         size = game.shape
@@ -119,18 +119,18 @@ class NeuralConfig(AgentConfig):
             size = (width,)
         return layers
 
-    def shapes(self, game: GameConfig) -> list[tuple[int, ...]]:
+    def weight_shapes(self, game: GameConfig) -> list[tuple[int, ...]]:
         """The weight shape of each hidden layer, then the width of the last as (width,)."""
-        layers = self.layers(game)
+        layers = self.hidden_layers(game)
         width = math.prod(layers[-1].output if layers else game.shape)
         return [*(layer.weight for layer in layers), (width,)]
 
     def network_size(self, game: GameConfig) -> NetworkFacts:
         if self.network_facts:
             return self.network_facts
-        layers = self.layers(game)
+        layers = self.hidden_layers(game)
         return NetworkFacts(
-            weights=sum(map(math.prod, self.shapes(game))),
+            weights=sum(map(math.prod, self.weight_shapes(game))),
             units=sum(math.prod(layer.output) for layer in layers),
             multiply_adds=sum(math.prod(layer.weight) * math.prod(layer.output[1:]) for layer in layers),
         )
@@ -155,7 +155,7 @@ class NeuralConfig(AgentConfig):
     def layout(self, game: GameConfig) -> object:
         if self.network_facts:
             return super().layout(game), game.shape, self.network, self.network_facts.weights
-        return super().layout(game), game.shape, self.shapes(game), self.layer_norm
+        return super().layout(game), game.shape, self.weight_shapes(game), self.layer_norm
 
     def check(self, game: GameConfig) -> None:
         if self.network == "cnn" and len(game.shape) != 3:
