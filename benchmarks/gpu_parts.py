@@ -90,7 +90,7 @@ def presets() -> Rows:
             if run["name"] == "pong-ppo" and not fault_of(run):
                 yield "Its steps a second", compact(run["steps_per_s"]), "300M"
             if run["name"] == "pong-ppo-pixels" and not fault_of(run):
-                yield "Its training time until training play implies 20", scores.seconds_to(20, [run]), "15 s"
+                yield "Its training time until an evaluation gives 20", scores.seconds_to(20, [run]), "15 s"
 
 
 def sprint() -> Rows:

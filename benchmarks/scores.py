@@ -79,7 +79,7 @@ def _evaluated(runs: list[Run], episodes: int) -> tuple[float, tuple[str, ...]]:
 
 
 def seconds_to(target: float, runs: list[Run]) -> str:
-    """When training play, which explores, first implied the target."""
+    """When the run's own evaluations first met the target."""
     archive = Archive(Home())
     seconds = time_to_target(archive, archive.select(run["run_id"] for run in runs), target).seconds
     return "-" if seconds is None else f"{seconds:.3g} s"

@@ -60,7 +60,7 @@ def parts(config: RunConfig) -> list[float]:
         ),
         seconds_of(lambda: [loop.actor.act(loop.observation, uniform) for uniform in agent_noise]),
         seconds_of(lambda: loop.learner.update(rollout), list(agent_state.values())),
-        seconds_of(lambda: record(steps, kept.frames, {}), graphed=config.on_device)
+        seconds_of(lambda: record(config.game, steps, kept.frames, {}), graphed=config.on_device)
         + seconds_of(log, graphed=False) / DIAGNOSE_EVERY,
     ]
     loop.close()

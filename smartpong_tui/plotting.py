@@ -18,7 +18,7 @@ class Trace(NamedTuple):
     x: np.ndarray
     y: np.ndarray
     colour: str
-    kind: Literal["line", "dots", "band"] = "line"
+    kind: Literal["line", "dots", "band", "markers"] = "line"
     tag: str = ""  # written at its end, so that runs can be told apart without colour
     upper: np.ndarray | None = None  # a band lies between y and this
 
@@ -136,12 +136,19 @@ def draw(plot: Plot, width: int, height: int, muted: str, ascii_only: bool) -> C
             cells.write(GUTTER, round(float(down(level))) // 4, f" {text}".rjust(columns, "╌"), muted)
 
     for trace in traces:
+        if trace.kind == "markers":
+            continue
         upper = down(trace.y if trace.upper is None else trace.upper)
         cells.stamp(
             GUTTER,
             _glyphs(_dots(trace, across(trace.x), down(trace.y), upper, 4 * rows, 2 * columns), ascii_only),
             trace.colour,
         )
+    for trace in traces:
+        if trace.kind == "markers":
+            for x, y in zip(trace.x, trace.y, strict=True):
+                if left <= x <= right:
+                    cells.write(GUTTER + int(across(x)) // 2, round(float(down(y))) // 4, "o", trace.colour)
     for trace in traces:
         if trace.tag and left <= trace.x[-1] <= right:
             column = min(int(across(trace.x[-1])) // 2 + 1, columns - 1)

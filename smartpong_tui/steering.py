@@ -11,7 +11,7 @@ from smartpong.core.errors import SmartPongError
 from smartpong.core.numbers import compact
 from smartpong.core.status import ACTIVE, Status
 from smartpong.core.text import split_assignments
-from smartpong.protocol import requests
+from smartpong.protocol import listing, requests
 from smartpong.protocol.answers import RunRow
 from smartpong.protocol.requests import A, Request
 from smartpong_tui.screens.dialogs import Confirm, NewRun, Prompt
@@ -136,6 +136,7 @@ class Steering:
         self.evaluating.remove(run_id)
         if progress and (result := progress["result"]):
             games = f"{len(result['scores'])} games of {result['replay']['game_label']}"
+            games += listing.cut_note(result["truncated"])
             self.app.notify(f"{run['name']} scores {result['score']:.1f} over {games}.", markup=False, timeout=15)
             replays = self.app.screen_stack[0].query(Replay)
             if self.state.selected_id == run_id and replays:

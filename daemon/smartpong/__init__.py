@@ -16,3 +16,7 @@ def __getattr__(name: str) -> Any:
         raise AttributeError(f"module 'smartpong' has no attribute {name!r}")
     module = {"Client": "protocol.client", "SmartPongError": "core.errors"}.get(name, "api")
     return getattr(import_module(f"smartpong.{module}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

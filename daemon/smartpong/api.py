@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from smartpong.access.home_client import HomeClient
-from smartpong.core.errors import SmartPongError
+from smartpong.core.errors import SmartPongError, unknown
 from smartpong.core.home import Home
 from smartpong.protocol.client import Client, Config, train_request
 
@@ -24,13 +24,24 @@ Folder = str | os.PathLike[str] | None
 def load(
     table: str, runs: str | Iterable[str] | None = None, *, columns: list[str] | None = None, home: Folder = None
 ) -> pyarrow.Table:
-    """A table as Arrow, for all runs or for these (ids, prefixes, names or groups). Needs no daemon and no torch."""
+    """A table as Arrow, for all runs or for these (ids, prefixes, names or groups). Needs no daemon and no torch.
+
+    Besides the stored tables there is `curves`: each run's scores by step, with its name, seed and settings.
+    """
+    from smartpong.analysis import tidy
     from smartpong.store.archive import Archive
     from smartpong.store.reading import read_table
 
-    if runs is not None:
-        runs = [run.run_id for run in Archive(Home(home)).select([runs] if isinstance(runs, str) else runs)]
-    return read_table(Home(home), table, runs, columns)
+    if runs is None and table != "curves":
+        return read_table(Home(home), table, None, columns)
+    archive = Archive(Home(home))
+    chosen = list(archive.runs.values()) if runs is None else archive.select([runs] if isinstance(runs, str) else runs)
+    if table != "curves":
+        return read_table(archive.home, table, [run.run_id for run in chosen], columns)
+    curves = tidy.curves(archive, chosen)
+    for column in set(columns or ()) - set(curves.column_names):
+        raise unknown("column of curves called", column, curves.column_names)
+    return curves.select(columns or curves.column_names)
 
 
 def load_policy(

@@ -21,9 +21,17 @@ from smartpong_tui.plotting import GUTTER, Plot, Trace
 from smartpong_tui.state import State
 from smartpong_tui.widgets.base import Canvas, Panel
 
-SCORE = ["estimate", "episode.score"]  # the prompt signal as a line, and finished episodes as dots
+SCORE = ["estimate", "episode.score", "eval.score"]  # training play as a line, its episodes as dots, and evaluations
+NO_POINTS: tuple[list[float], list[float]] = [], []
 TAGS = "ABCDEFGHIJ"
 LEGEND_ENTRY = 26  # cells
+
+
+class Curve(NamedTuple):
+    """Each is (2, points): x and y."""
+
+    envelope: np.ndarray  # with every peak and trough
+    means: np.ndarray  # for smoothing and for averaging over seeds
 
 
 class LegendEntry(NamedTuple):
@@ -63,38 +71,56 @@ class Chart(Panel, Canvas):
         is_current = isinstance(request, GetHistory) and request.axis == self.state.chart.axis
         return self.histories.get(run["run_id"]) if is_current else None
 
+    def _score_points(self, history: RunHistory, colour: str) -> list[Trace]:
+        traces = []
+        if "episode.score" in history["series"]:
+            x, y = np.array(history["series"]["episode.score"])
+            traces.append(Trace(x, y, self.faded(colour, 0.5), "dots"))
+        if "eval.score" in history["series"]:
+            x, y = np.array(history["series"]["eval.score"])
+            traces.append(Trace(x, y, colour, "markers"))
+        return traces
+
     def _gather(self) -> tuple[Plot, list[LegendEntry]]:
         settings = self.state.chart
         plot = Plot(span=settings.span, log=settings.log, cursor=self.pointer)
         marks = []
-        groups: dict[str, list[tuple[RunRow, np.ndarray]]] = defaultdict(list)  # each becomes one line
+        groups: dict[str, list[tuple[RunRow, Curve]]] = defaultdict(list)  # each becomes one line
         for run in self.state.charted():
             history = self._history(run)
             if not history:
                 continue
             colour = self.state.colours[run["run_id"]]
-            line, *dots = [np.array(history["series"].get(name, ([], []))) for name in self.names]
+            shown = self.names[0]
+            if settings.metric == "score" and shown not in history["series"]:
+                shown = "eval.score"  # a run that learns from a dataset has no other
+            line = Curve(
+                np.array(history["series"].get(shown, NO_POINTS)), np.array(history["means"].get(shown, NO_POINTS))
+            )
             if run is self.state.selected:
                 plot.levels = history["levels"] if settings.metric in ("score", *SCORE) else ()
-                plot.traces += [Trace(x, y, self.faded(colour, 0.5), "dots") for x, y in dots if len(x)]
+                if settings.metric == "score":
+                    plot.traces += self._score_points(history, colour)
             marks += [(x, label.removeprefix("agent."), colour) for x, label in history["marks"]]
-            if line.size:
+            if line.envelope.size:
                 joins_its_seeds = settings.bands and not history["marks"]
                 groups[run["recipe"] if joins_its_seeds else run["run_id"]].append((run, line))
         plot.marks = marks[::-1]
 
         entries = []
         for tag, members in zip(TAGS, groups.values(), strict=False):
-            run, (x, y) = members[0]
+            run, curve = members[0]
+            x, y = curve.envelope
             colour = self.state.colours[run["run_id"]]
             name = run["name"]
             if len(members) > 1:
-                x = np.unique(np.concatenate([curve[0] for _, curve in members]))
-                y, low, high = stats.band(x, [curve for _, curve in members])
+                x = np.unique(np.concatenate([one.means[0] for _, one in members]))
+                y, low, high = stats.band(x, [one.means for _, one in members])
                 name = f"{name} x{len(members)}"
                 plot.traces.insert(0, Trace(x, low, self.faded(colour, 0.4), "band", upper=high))
             elif settings.smoothing:
                 plot.traces.insert(0, Trace(x, y, self.faded(colour, 0.3)))
+                x, y = curve.means
             entries.append(LegendEntry(Trace(x, y, colour, tag=tag), name))
         if settings.smoothing and entries:
             left, right = plot.extent()
@@ -162,7 +188,9 @@ class Chart(Panel, Canvas):
         self.set_title(f"{settings.metric} on {games}" if games else settings.metric)
         notes = []
         if settings.metric == "score" and self.size.width > 70:
-            notes.append("line: estimate, dots: episodes")
+            notes.append("line: training play, dots: its episodes, o: greedy evaluation")
+        elif settings.metric == "score" and self.size.width > 40 and not (settings.smoothing or settings.span):
+            notes.append("line: training, o: evaluation")
         if settings.log:
             notes.append("log")
         if settings.smoothing:

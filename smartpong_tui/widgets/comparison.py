@@ -44,6 +44,8 @@ class Comparison(Grid):
             ["training time", *(duration(run["seconds"]) for run in runs)],
             ["steps/s", *map(listing.speed, runs)],
         ]
+        if any(run["emulator_score"] is not None for run in runs):
+            rows.insert(2, ["real emulator", *map(listing.emulator_score, runs)])
         for key in dict.fromkeys(key for values in settings for key in values if key != "name"):
             if len({values[key] for values in settings if key in values}) > 1:
                 rows.append([key, *(values.get(key, "") for values in settings)])

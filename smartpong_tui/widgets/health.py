@@ -47,7 +47,7 @@ def _machine(machine: MachineStatus | None) -> list[Part]:
 
 def _findings(run: RunRow, history: RunHistory, log: str) -> list[Part]:
     baseline = next((level for level, label in history["levels"] if label == "random"), None)
-    found = hints.hints(history["series"], run["step"] / run["steps"], baseline)
+    found = hints.hints(history["means"], run["step"] / run["steps"], baseline)
     parts: list[Part] = [(f"\n{run['name']}\n", "bold")]
     if run["error"]:
         parts.append((plain(f"{run['status'].title()}: {run['error']}\n"), "$text-error"))

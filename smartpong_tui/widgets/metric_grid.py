@@ -14,7 +14,17 @@ from smartpong_tui.state import State
 from smartpong_tui.widgets.base import Canvas, Panel
 
 TILE_WIDTH, TILE_HEIGHT = 26, 6  # the least
-FIRST = ("estimate", "episode.score", "value_loss", "policy_loss", "entropy", "mean_q", "kl", "explained_variance")
+FIRST = (
+    "eval.score",
+    "estimate",
+    "episode.score",
+    "value_loss",
+    "policy_loss",
+    "entropy",
+    "mean_q",
+    "kl",
+    "explained_variance",
+)
 
 
 class MetricGrid(Panel, Canvas):
@@ -35,7 +45,7 @@ class MetricGrid(Panel, Canvas):
         if not history:
             return []
         shown = []
-        for name, (x, y) in history["series"].items():
+        for name, (x, y) in history["means" if self.state.chart.smoothing else "series"].items():
             is_parameter = name.startswith(("agent.", "game.", "pace"))
             if x and (np.ptp(y) or not is_parameter):
                 shown.append((name, np.array([x, y])))

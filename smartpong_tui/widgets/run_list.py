@@ -14,7 +14,8 @@ COLUMNS = (
     Column("progress", BAR, rank=5),
     Column("steps", 11, right=True, rank=1),
     Column("eta", 7, right=True, rank=2),
-    Column("score", 7, right=True),
+    Column("score", 8, right=True),
+    Column("emulator", 8, right=True, rank=1),
     Column("steps/s", 7, right=True, rank=1),
     Column(" device", 8, rank=2),
     Column("game", 16, grow=12, rank=4),
@@ -24,6 +25,8 @@ WELCOME = "No runs yet.\nPress n to start one, ? for all keys, or q to leave."
 
 
 class RunList(Grid):
+    has_emulator = False
+
     def show(self) -> None:
         state = self.state
         self.cursor = state.position or 0
@@ -41,7 +44,10 @@ class RunList(Grid):
         if self.outer_size.height != height:
             self.styles.height = height
         empty = "No run fits the filter. Press / to change it." if state.runs else WELCOME
-        self.present(COLUMNS, len(state.listed), self._row, "" if state.online is None else empty)
+        self.has_emulator = any(run["emulator_score"] is not None for run in state.listed)
+        columns = [column for column in COLUMNS if self.has_emulator or column.title != "emulator"]
+        self.set_subtitle("*: a time limit cut some games" if any(run["truncated"] for run in state.listed) else "")
+        self.present(columns, len(state.listed), self._row, "" if state.online is None else empty)
 
     def _sweep_row(self, run: RunRow, members: list[RunRow]) -> RunRow:
         """The progress of the sweep's active run, with the score of its best trial."""
@@ -50,6 +56,8 @@ class RunList(Grid):
         row["name"] = f"+ {run['sweep']}: {len(members)} runs"
         row["score"] = self.state.best_trials[run["group"]].score
         row["estimate"] = None
+        row["emulator_score"] = None
+        row["truncated"] = max(one["truncated"] or 0 for one in self.state.best_trials[run["group"]].runs)
         return row
 
     def _row(self, place: int) -> list[Cell]:
@@ -68,6 +76,7 @@ class RunList(Grid):
             listing.progress(run),
             listing.eta(run),
             (listing.score(run), "bold"),
+            *([listing.emulator_score(run)] if self.has_emulator else []),
             listing.speed(run),
             f" {run['device']}",
             run["game_label"],

@@ -39,11 +39,7 @@ def test_a_report_takes_seeds_together_and_keeps_names_as_text(client, tmp_path)
     assert f"size=5 patience=1: random play scores {scores[4]:.2f}" in done.stdout
 
     row = re.split(" {2,}", next(line for line in done.stdout.splitlines() if "gamma=0.995" in line))
-    low, high = map(float, row[3].split(" to "))
     assert row[:3] == [f"{name} gamma=0.995", "3", f"{np.mean(scores[:3]):.2f}"]
-    assert min(scores[:3]) <= low <= np.mean(scores[:3]) <= high <= max(scores[:3])
-    met = smartpong.load("metrics", runs).to_pandas().query("name == 'estimate' and value >= 0.2")
-    assert float(row[5].removesuffix("k")) * 1e3 == pytest.approx(met.groupby("run_id").step.min().median(), rel=0.01)
 
     page = (tmp_path / "page.html").read_text()
     assert page.count("&lt;b&gt;$x^$ &amp; co") == 4 and "<b>" not in page and not re.search('(src|href)="[^#]', page)

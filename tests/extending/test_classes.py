@@ -6,6 +6,7 @@ import pytest
 import torch
 
 from smartpong.config import sources
+from smartpong.config.edits import Folders, changed
 from smartpong.config.run import build
 from smartpong.config.sweeps import Sweep
 from smartpong.core import trust
@@ -46,7 +47,7 @@ class Learner(sp.A2C):
         {made}
 
     def update(self, rollout):
-        {changed}
+        {change}
         return super().update(rollout)
 """
 
@@ -69,9 +70,9 @@ def test_every_neural_learner_takes_a_module_with_batch_norm_dropout_and_frozen_
         trainer = trainer_of(config)
         before = trainer.snapshot().state
         train(trainer, 12)
-        changed = {name for name, array in trainer.snapshot().state.items() if (array != before[name]).any()}
-        assert {"agent.network.layers.0.running_mean", "agent.network.head.weight"} <= changed
-        assert "agent.network.frozen.weight" not in changed
+        moved = {name for name, array in trainer.snapshot().state.items() if (array != before[name]).any()}
+        assert {"agent.network.layers.0.running_mean", "agent.network.head.weight"} <= moved
+        assert "agent.network.frozen.weight" not in moved
     assert config.agent.network_facts.multiply_adds == 4 * 4 * 9 * 25 + 100 * 8 + 8 * 3
 
 
@@ -120,15 +121,16 @@ def test_a_new_value_learner_is_on_policy_until_it_says_otherwise(folder):
 
 
 @pytest.mark.parametrize(
-    ("made", "changed", "said"),
+    ("made", "change", "said"),
     [
         ("self.count = 0", "self.count += 1", "Learner.count is a Python number"),
         ("self.mean = torch.zeros(())", "self.mean = self.mean + 1", "Learner.mean is assigned anew"),
+        ("self.layer = nn.ReLU()", "self.layer.hidden = rollout.value", "Learner.layer.hidden is assigned anew"),
         ("self.other = self.network.clone()", "self.other.weights.add_(1)", "Learner.other.weights changes in"),
     ],
 )
-def test_state_that_a_checkpoint_would_lose_is_refused(folder, made, changed, said):
-    write(LEARNER.format(made=made, changed=changed))
+def test_state_that_a_checkpoint_would_lose_is_refused(folder, made, change, said):
+    write(LEARNER.format(made=made, change=change))
     with pytest.raises(SmartPongError, match=said):
         check_user_code(config_of(tiny({"id": "mine:Learner"})), CPU, None)
 
@@ -150,7 +152,7 @@ def test_the_built_in_learners_keep_all_their_state(agent):
         ("x = 1 / 0", {"game": "mine:Game"}, r"mine.py, line 7: `x = 1 / 0` raised ZeroDivisionError"),
         (DECLARING.format("layout: int = 2"), {"agent": "mine:Learner"}, "cannot have a parameter called layout"),
         (DECLARING.format("tau: float = Field(0.5, gt=0)"), {"agent": "mine:Learner", "tau": 0}, r"in \(0, inf\)"),
-        ("class Net(nn.Identity): pass", {"network": "mine:Net"}, r"to \(batch, outputs\), here \(2, 6\)"),
+        ("class Net(nn.Identity): pass", {"network": "mine:Net"}, "has no parameters to train"),
     ],
 )
 def test_a_faulty_class_is_refused_with_the_cause(folder, text, overrides, said):
@@ -175,3 +177,14 @@ def test_trusting_a_run_changes_nothing_for_other_runs_from_a_folder_of_the_same
     trust.remember(["my_nets"], folder)
     run_code.grant_trust(theirs, [], folder)
     assert (run_code.code_folder(theirs) / "helper.py").exists() and run_code.code_folder(mine) == folder
+
+
+def test_a_live_parameter_follows_edits_in_the_config_too_and_a_file_can_gain_one(folder):
+    text = "class Config(sp.A2CConfig):\n    bonus: sp.Scheduled = 0.5\nclass Learner(sp.A2C):\n    config: Config\n"
+    write(text)
+    config = config_of(tiny({"id": "mine:Learner"}))
+    write(text.replace("0.5\n", "0.5\n    later: sp.Scheduled = 3\n"))
+    trainer = trainer_of(config)
+    trainer.iterate({"agent.bonus": 0.25})
+    assert (trainer.agent.config.bonus, trainer.agent.live["later"]) == (0.25, 3)
+    assert changed(config, {"later": 2}, Folders(folder, folder))[1] == {"agent.later": 2}

@@ -6,10 +6,10 @@ import pytest
 import torch
 
 from smartpong.games.painting import paint
-from smartpong.games.pong import observation as pong_observation
 from smartpong.games.pong import pixels
 from smartpong.games.pong.emulated import ADDRESSES, SIGNED_ADDRESSES
 from smartpong.games.pong.rules import FIRST_COUNTER, START, Court, play_frame
+from smartpong.training.scores import implied_score
 from tests.helpers import game_of, play
 
 GAMES = 6
@@ -146,8 +146,8 @@ def test_the_implied_score_matches_simulated_games():
     points = np.random.default_rng(0).random((20_000, 41)) < 0.7
     won, lost = points.cumsum(1), (~points).cumsum(1)
     last = (np.maximum(won, lost) >= 21).argmax(1)
-    assert pong_observation.implied_score(7, 3) == pytest.approx((won - lost)[np.arange(20_000), last].mean(), abs=0.1)
-    assert (pong_observation.implied_score(5, 0), pong_observation.implied_score(0, 0)) == (21, None)
+    assert implied_score(7, 3, 21) == pytest.approx((won - lost)[np.arange(20_000), last].mean(), abs=0.1)
+    assert (implied_score(5, 0, 21), implied_score(0, 0, 21)) == (21, None)
 
 
 def test_the_scene_has_the_real_screens_colours():

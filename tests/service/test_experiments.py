@@ -94,7 +94,7 @@ def test_a_trial_that_was_stopped_and_resumed_can_still_win(client, shared_home,
 def test_a_search_prunes_trials_that_lag(client, tmp_path):
     game = {"id": "snake", "size": 5, "envs": 16, "patience": 1}
     file = sweep_file(
-        tmp_path, tiny("qtable", game, steps=12_000, pace=8000), trials=12, search={"epsilon": {"low": 0, "high": 1}}
+        tmp_path, tiny("qtable", game, steps=12_000, pace=16_000), trials=12, search={"gamma": {"low": 0, "high": 0.9}}
     )
     command("smartpong", "sweep", file, "--wait")
     pruned = [client.show(row["run_id"]) for row in client.ls() if row["status"] == "stopped"]
@@ -156,7 +156,7 @@ def test_off_policy_learners_learn_from_a_dataset_alone(client, shared_home, tmp
     client.resume(disturbed, pace=0)
     assert all(row["score"] > 4 for row in client.wait(*runs, disturbed))
     assert results(disturbed) == results(runs[1]) and not len(smartpong.load("episodes", runs))
-    curve = client.request("history", run=runs[1], names=["estimate"])["series"]["estimate"][1]
+    curve = client.request("history", run=runs[1], names=["eval.score"])["series"]["eval.score"][1]
     assert len(curve) == 20 and curve[-1] > curve[0]
 
     for table, reason in (
@@ -187,7 +187,9 @@ def test_an_edit_to_a_diverged_trial_does_not_keep_its_sweep_waiting(client, tmp
 def test_the_winner_the_leaderboard_and_the_dashboard_agree_after_a_seed_is_removed(
     client, shared_home, tmp_path, drive
 ):
-    file = sweep_file(tmp_path, tiny("random", steps=256), seeds=[1, 2], grid={"food_reward": [1, 2], "size": [4, 9]})
+    file = sweep_file(
+        tmp_path, tiny("qtable", steps=1024), seeds=[1, 2], grid={"food_reward": [1, 2], "step_reward": [0, 1]}
+    )
     group = client.request("sweep", file=file)["group"]
     rows = client.wait("trials")
     assert len(rows) == 8

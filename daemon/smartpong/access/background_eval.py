@@ -20,6 +20,7 @@ class Printed(TypedDict):
     step: int
     game_label: str
     score: float
+    truncated: float
     scores: list[float]
     frames: list[Frame]
 

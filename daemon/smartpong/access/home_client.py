@@ -68,7 +68,10 @@ class HomeClient:
         printed = self.evaluations.pop(key).result()
         replay = self.ask(requests.GetReplay(request.run, step=0))
         replay.update({"step": printed["step"], "frames": printed["frames"], "game_label": printed["game_label"]})
-        return answers.EvalProgress(result={"score": printed["score"], "scores": printed["scores"], "replay": replay})
+        result = answers.EvalResult(
+            score=printed["score"], scores=printed["scores"], truncated=printed["truncated"], replay=replay
+        )
+        return answers.EvalProgress(result=result)
 
     def _use(self, client: Client | None) -> None:
         if self.client:

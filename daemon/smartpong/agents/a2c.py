@@ -5,7 +5,7 @@ from typing import NamedTuple
 from torch import Tensor
 
 from smartpong.agents.neural import LOGIT_SCALE, VALUE_SCALE, NeuralAgent
-from smartpong.agents.parts.actions import entropy_of, pick, sample
+from smartpong.agents.parts.actions import entropy_of, kl_divergence, pick, sample
 from smartpong.agents.parts.network import Forward
 from smartpong.agents.parts.returns import gae
 from smartpong.agents.parts.sampling import Minibatch, flatten, make_sampler, take
@@ -17,7 +17,6 @@ from smartpong.core.agent import Decision, Metrics, Rollout, Setup
 class Batch(NamedTuple):
     observation: Tensor
     action: Tensor
-    old_probability: Tensor  # of the action, when it was played
     advantage: Tensor
     returns: Tensor
 
@@ -43,7 +42,7 @@ class A2C(NeuralAgent):
     def update(self, rollout: Rollout) -> Metrics:
         last_value = self.act(rollout.last_observation, self.last_uniform).value
         advantages, returns = gae(rollout, last_value, self.live["gamma"], self.live["lam"])
-        batch = flatten(Batch(rollout.observation, rollout.action, rollout.action_output(), advantages, returns))
+        batch = flatten(Batch(rollout.observation, rollout.action, advantages, returns))
         for epoch in self.sampler.epochs(rollout.valid, advantages):
             for minibatch in epoch:
                 metrics = self.gradient_step(batch, minibatch)
@@ -59,7 +58,6 @@ class A2C(NeuralAgent):
         log_probabilities = outputs[:-1].log_softmax(0)
         value = outputs[-1]
         log_probability = pick(log_probabilities, batch.action)
-        log_ratio = log_probability - batch.old_probability.clamp(min=1e-20).log()
 
         # The policy gradient: make actions likelier by how much better than expected they turned out.
         advantage = standardise(batch.advantage, weight)
@@ -72,6 +70,10 @@ class A2C(NeuralAgent):
             "policy_loss": policy_loss,
             "value_loss": value_loss,
             "entropy": entropy,
-            "kl": weighted_mean(log_ratio.exp() - 1 - log_ratio, weight),
             "explained_variance": explained_variance(value, batch.returns, weight),
         }
+
+    def diagnose(self, rollout: Rollout) -> Metrics:
+        """How far the update has moved the policy, on the rollout's last step."""
+        log_probabilities = self.network(rollout.observation[-1])[:-1].log_softmax(0)
+        return super().diagnose(rollout) | {"kl": kl_divergence(rollout.outputs[-1], log_probabilities).mean()}

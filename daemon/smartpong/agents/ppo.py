@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from smartpong.agents.neural import LOGIT_SCALE, VALUE_SCALE, NeuralAgent
-from smartpong.agents.parts.actions import entropy_of, pick, sample
+from smartpong.agents.parts.actions import entropy_of, kl_divergence, pick, sample
 from smartpong.agents.parts.network import Forward
 from smartpong.agents.parts.returns import gae
 from smartpong.agents.parts.sampling import Minibatch, flatten, make_sampler, take
@@ -79,6 +79,10 @@ class PPO(NeuralAgent):
             "policy_loss": policy_loss,
             "value_loss": value_loss,
             "entropy": entropy,
-            "kl": weighted_mean(ratio - 1 - log_ratio, weight),
             "explained_variance": explained_variance(value, batch.returns, weight),
         }
+
+    def diagnose(self, rollout: Rollout) -> Metrics:
+        """How far the update has moved the policy, on the rollout's last step."""
+        log_probabilities = self.network(rollout.observation[-1])[:-1].log_softmax(0)
+        return super().diagnose(rollout) | {"kl": kl_divergence(rollout.outputs[-1], log_probabilities).mean()}

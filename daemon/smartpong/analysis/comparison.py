@@ -3,38 +3,53 @@
 import hashlib
 import json
 import logging
+import statistics
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow.compute as pc
 
-from smartpong.config.params import as_text, run_parameters
-from smartpong.config.registry import game_label
+from smartpong.config.params import run_parameters
+from smartpong.config.text import as_text
 from smartpong.core import stats
 from smartpong.core.errors import DamagedFile
-from smartpong.core.numbers import compact, duration
+from smartpong.core.numbers import compact
 from smartpong.core.status import Status
 from smartpong.store import parts
 from smartpong.store.archive import Archive
 from smartpong.store.runs import Run, standing_edits
 
 TARGET_FRACTION = 0.9  # of the way from random play to the best score
-HEADER = ("Config", "Seeds", "Score", "95% interval", "Reached", "Steps to it", "Time to it")
+SAME_FOR_ALL_SEEDS = ("seed", "pace", "eval_every", "name")
 
 log = logging.getLogger("smartpong")
 
 
+class TimeToTarget(NamedTuple):
+    seeds: int  # that got there
+    steps: float | None  # medians over all the seeds
+    seconds: float | None
+
+
 @dataclass
 class Entry:
+    """The seeds of one config."""
+
     label: str
     runs: list[Run]
+    emulator_scores: list[float] | None = None  # if every seed has one
+    time_to_target: TimeToTarget | None = None
 
     @property
-    def scores(self) -> np.ndarray:
-        return np.array([run.score for run in self.runs], float)
+    def scores(self) -> list[float]:
+        return [run.score or 0.0 for run in self.runs]
+
+    @property
+    def truncated(self) -> float:
+        """The fraction of the games behind the scores that a time limit cut."""
+        return statistics.fmean(run.truncated or 0 for run in self.runs)
 
 
 @dataclass
@@ -45,111 +60,120 @@ class Comparison:
     entries: list[Entry]
     baseline: float | None
     target: float | None  # None if nothing did better than random play
-    rows: list[tuple[str, ...]]
 
     @property
     def caption(self) -> str:
         baseline = "was not measured" if self.baseline is None else f"scores {self.baseline:.2f}"
         if self.target is None:
             return f"{self.game}: random play {baseline}. No run is known to beat it, so give --target for times."
-        return f"{self.game}: random play {baseline}. The target is {self.target:.3g} in training play."
+        return f"{self.game}: random play {baseline}. The target is {self.target:.4g} in a greedy evaluation."
 
 
-class TimeToTarget(NamedTuple):
-    seeds: int  # that got there
-    steps: float | None  # medians over all the seeds
-    seconds: float | None
-
-
-def first_reaching(archive: Archive, run: Run, target: float) -> tuple[int, float] | None:
-    """The step and the seconds at which the run's estimate first met the target."""
-    for path in parts.numbered(archive.home.folder("metrics", run.run_id)).values():
-        try:
-            table = parts.read(path, ["step", "seconds", "name", "value"])[0]
-        except DamagedFile as error:
-            log.warning("%s Its points are left out.", error)
-            continue
-        met = pc.and_(pc.equal(table["name"], "estimate"), pc.greater_equal(table["value"], target))
-        if (row := pc.index(met, True).as_py()) >= 0:
-            return table["step"][row].as_py(), table["seconds"][row].as_py()
-    return None
-
-
-def _code_hash(run: Run) -> str:
-    return hashlib.sha256(json.dumps(run.settings.code).encode()).hexdigest()[:6]
-
-
-def _entries(archive: Archive, runs: Sequence[Run]) -> list[Entry]:
-    """Runs are one entry if they have the same config and edits. A second run of the same seed adds nothing."""
-    groups: dict[tuple[str, str], dict[int, Run]] = defaultdict(dict)
-    for run in runs:
-        edits = (edit for edit in standing_edits(archive.events(run)) if edit.key != "pace")
-        changes = " ".join(f"{edit.key}={as_text(json.loads(str(edit.value)))}@{compact(edit.step)}" for edit in edits)
-        groups[run.config_hash, "" if run.parent else changes][run.seed] = run
-    entries = [Entry(changes, list(seeds.values())) for (_, changes), seeds in groups.items()]
-
-    namesakes = defaultdict(list)
-    for entry in entries:
-        namesakes[entry.runs[0].name].append(entry)
-    for name, alike in namesakes.items():
-        configs = [entry.runs[0].settings for entry in alike]
-        settings = [
-            {one.key: as_text(config.get(one.key)) for one in run_parameters(type(config.game), type(config.agent))}
-            for config in configs
-        ]
-        for entry, own in zip(alike, settings, strict=True):
-            keys = (key for key in own if key not in ("seed", "pace") and any(own[key] != s.get(key) for s in settings))
-            differences = (f"{key.rpartition('.')[2]}={own[key]}" for key in keys)
-            words = [name, *differences, entry.label]
-            if any(config.code != configs[0].code for config in configs):
-                words.append(f"code={_code_hash(entry.runs[0])}")
-            entry.label = " ".join(filter(None, words))
-    return sorted(entries, key=lambda entry: -entry.scores.mean())
+def _seconds_at(archive: Archive, run: Run, step: int) -> float:
+    """An evaluation is at the end of a commit, so its time is the last in that commit's part."""
+    for number, path in parts.numbered(archive.home.folder("metrics", run.run_id)).items():
+        if number >= step:
+            try:
+                table = parts.read(path, ["step", "seconds"])[0]
+            except DamagedFile as error:
+                log.warning("%s A later time is used.", error)
+                continue
+            return float(np.interp(step, table["step"].to_numpy(), table["seconds"].to_numpy()))
+    return run.seconds
 
 
 def time_to_target(archive: Archive, runs: Sequence[Run], target: float) -> TimeToTarget:
-    reached = [first_reaching(archive, run, target) for run in runs]
-    return TimeToTarget(
-        seeds=sum(found is not None for found in reached),
-        steps=stats.median_wait([found and found[0] for found in reached]),
-        seconds=stats.median_wait([found and found[1] for found in reached]),
-    )
+    """When each run's evaluations first met the target."""
+    steps = []
+    seconds = []
+    for run in runs:
+        step = next((step for step, score in archive.evaluation_curve(run) if score >= target), None)
+        steps.append(step)
+        seconds.append(None if step is None else _seconds_at(archive, run, step))
+    return TimeToTarget(len(runs) - steps.count(None), stats.median_wait(steps), stats.median_wait(seconds))
 
 
-def _row(archive: Archive, entry: Entry, target: float | None) -> tuple[str, ...]:
-    interval = stats.mean_interval(entry.scores.tolist())
-    cells = [entry.label, str(len(entry.runs)), f"{entry.scores.mean():.2f}"]
-    cells.append(f"{interval[0]:.2f} to {interval[1]:.2f}" if interval else "-")
-    if target is None:
-        return *cells, "-", "-", "-"
-    seeds, steps, seconds = time_to_target(archive, entry.runs, target)
-    cells.append(f"{seeds} of {len(entry.runs)}")
-    if steps is None or seconds is None:
-        return *cells, "-", "-"
-    return *cells, compact(steps), duration(seconds)
+def _edits_text(archive: Archive, run: Run) -> str:
+    """A fork's are in its name."""
+    edits = [edit for edit in standing_edits(archive.events(run)) if edit.key != "pace" and not run.parent]
+    return " ".join(f"{edit.key}={as_text(json.loads(str(edit.value)))}@{compact(edit.step)}" for edit in edits)
 
 
-def _game_variant(run: Run) -> str:
-    """The run's game, with the settings that make it harder or easier than usual."""
-    game = run.settings.game
-    unusual = game.model_dump(include=set(game.difficulty), exclude_defaults=True)
-    return " ".join([game_label(run.game), *(f"{key}={as_text(value)}" for key, value in unusual.items())])
+def _differences(entries: list[Entry]) -> list[list[str]]:
+    """For each entry, the settings in which the entries are not all alike."""
+    settings = []
+    for entry in entries:
+        config = entry.runs[0].settings
+        keys = [parameter.key for parameter in run_parameters(type(config.game), type(config.agent))]
+        own = {key: as_text(config.get(key)) for key in keys if key not in SAME_FOR_ALL_SEEDS}
+        settings.append(own | {"code": hashlib.sha256(json.dumps(config.code).encode()).hexdigest()[:6]})
+    differences = []
+    for own in settings:
+        keys = [key for key in own if any(own[key] != other.get(key) for other in settings)]
+        differences.append([f"{key.rpartition('.')[2]}={own[key]}" for key in keys])
+    return differences
+
+
+def group_seeds(archive: Archive, runs: Sequence[Run]) -> list[Entry]:
+    """Runs are one entry if they have the same config and edits. A seed counts once in an entry."""
+    groups: dict[tuple[str, str], list[Entry]] = defaultdict(list)
+    for run in runs:
+        edits = _edits_text(archive, run)
+        alike = groups[run.config_hash, edits]
+        twins = [other for entry in alike for other in entry.runs if (other.seed, other.name) == (run.seed, run.name)]
+        if twins:
+            log.warning("Run %s is left out, since it repeats %s with the same seed.", run.run_id, twins[0].run_id)
+            continue
+        with_room = [entry for entry in alike if all(other.seed != run.seed for other in entry.runs)]
+        if with_room:
+            max(with_room, key=lambda entry: entry.runs[0].name == run.name).runs.append(run)
+        else:
+            alike.append(Entry(edits, [run]))
+    entries = [entry for alike in groups.values() for entry in alike]
+
+    by_name = defaultdict(list)
+    for entry in entries:
+        by_name[entry.runs[0].name].append(entry)
+    for name, namesakes in by_name.items():
+        for entry, differences in zip(namesakes, _differences(namesakes), strict=True):
+            entry.label = " ".join(filter(None, [name, *differences, entry.label]))
+    return entries
+
+
+def _baseline(archive: Archive, example: Run) -> float | None:
+    """The score of random play on the run's game: the home's own, or else a known one."""
+    scores = []
+    for run in archive.runs.values():
+        if run.agent == "random" and run.status == Status.FINISHED and run.variant == example.variant:
+            scores.append(run.score or 0.0)
+    scores = scores or [level for level, label in example.settings.game.levels if label == "random"]
+    return statistics.fmean(scores) if scores else None
+
+
+def _default_target(best: float, baseline: float | None) -> float | None:
+    floor = baseline or 0
+    return floor + TARGET_FRACTION * (best - floor) if best > floor else None
 
 
 def compare(archive: Archive, runs: Sequence[Run], target: float | None = None) -> list[Comparison]:
-    """One comparison for each game that the runs, which have all finished, were trained on."""
-    randoms = [run for run in archive.runs.values() if run.agent == "random" and run.status == Status.FINISHED]
-    by_game = defaultdict(list)
+    """One comparison for each game and difficulty that the runs, which have all finished, were trained on."""
+    by_variant = defaultdict(list)
     for run in runs:
-        by_game[_game_variant(run)].append(run)
+        by_variant[run.variant].append(run)
     comparisons = []
-    for game, members in by_game.items():
-        entries = _entries(archive, members)
-        scores = [run.score or 0 for run in randoms if _game_variant(run) == game]
-        scores = scores or [level for level, label in members[0].settings.game.levels if label == "random"]
-        baseline = float(np.mean(scores)) if scores else None
-        floor = baseline or 0
-        best = entries[0].scores.mean()
-        goal = floor + TARGET_FRACTION * (best - floor) if target is None and best > floor else target
-        comparisons.append(Comparison(game, entries, baseline, goal, [_row(archive, one, goal) for one in entries]))
+    for variant, members in by_variant.items():
+        entries = sorted(group_seeds(archive, members), key=lambda entry: -statistics.fmean(entry.scores))
+        baseline = _baseline(archive, members[0])
+        goal = _default_target(statistics.fmean(entries[0].scores), baseline) if target is None else target
+        for entry in entries:
+            known = [score for score in map(archive.emulator_score, entry.runs) if score is not None]
+            if len(known) == len(entry.runs):
+                entry.emulator_scores = known
+            elif known:
+                log.warning(
+                    "Not every seed of %s has a score on the real emulator: `smartpong eval` them.", entry.label
+                )
+            if goal is not None:
+                entry.time_to_target = time_to_target(archive, entry.runs, goal)
+        comparisons.append(Comparison(variant, entries, baseline, goal))
     return comparisons

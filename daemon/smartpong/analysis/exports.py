@@ -12,10 +12,10 @@ GIF_SECONDS = 30
 GIF_HEIGHT = 420
 
 
-def write_csv(archive: Archive, run: Run, out: Path) -> None:
+def write_csv(archive: Archive, runs: list[Run], out: Path) -> None:
     from pyarrow import csv
 
-    csv.write_csv(read_table(archive.home, "metrics", [run.run_id]), out)
+    csv.write_csv(read_table(archive.home, "metrics", [run.run_id for run in runs]), out)
 
 
 def write_events(archive: Archive, run: Run, out: Path) -> None:
@@ -28,6 +28,8 @@ def write_events(archive: Archive, run: Run, out: Path) -> None:
     with SummaryWriter(str(out / run.run_id), max_queue=10_000) as writer:
         for row in read_table(archive.home, "metrics", [run.run_id]).to_pylist():
             writer.add_scalar(row["name"].replace(".", "/"), row["value"], row["step"], walltime=began + row["seconds"])
+        for step, score in archive.evaluation_curve(run):
+            writer.add_scalar("eval/score", score, step, walltime=began + run.seconds * step / run.step)
 
 
 def write_gif(archive: Archive, run: Run, out: Path, step: int | None) -> None:

@@ -7,10 +7,12 @@ from typing import Annotated
 import typer
 
 from smartpong.cli import completion
-from smartpong.cli.common import Best, RunArgument, StepOption, Trust, new_app, print_table, say
+from smartpong.cli.common import Best, RunsArgument, StepOption, Trust, new_app, print_table, say
 from smartpong.core.errors import SmartPongError, needs_extra
 from smartpong.core.home import Home
 from smartpong.core.status import Status
+
+REPORT_KINDS = (".pdf", ".svg", ".png", ".html", ".csv", ".md")
 
 app = new_app()
 
@@ -24,16 +26,21 @@ def report(
         ),
     ] = None,
     target: Annotated[float | None, typer.Option(help="The score to time. By default, 90% of the best gain.")] = None,
-    out: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Also write a .html page or a .png of plots.")
+    outs: Annotated[
+        list[Path] | None,
+        typer.Option(
+            "--out", metavar="FILE", help="Also write plots as .pdf, .svg or .png, tables as .csv or .md, or .html."
+        ),
     ] = None,
 ) -> None:
     """Compare finished runs: the mean over seeds, and the steps and seconds to a score."""
-    from smartpong.analysis.comparison import HEADER, compare
+    from smartpong.analysis import tables
+    from smartpong.analysis.comparison import compare
     from smartpong.store.archive import Archive
 
-    if out and out.suffix.lower() not in (".html", ".png"):
-        raise SmartPongError(f"--out writes .html or .png, not {out.name}.")
+    for out in outs or []:
+        if out.suffix.lower() not in REPORT_KINDS:
+            raise SmartPongError(f"--out writes {', '.join(REPORT_KINDS)}, not {out.name}.")
     if target is not None and not math.isfinite(target):
         raise SmartPongError("--target must be a finite number.")
     archive = Archive(Home())
@@ -46,20 +53,27 @@ def report(
     comparisons = compare(archive, finished, target)
     for comparison in comparisons:
         print(comparison.caption)
-        print_table(HEADER, comparison.rows)
+        header, *rows = tables.cells(comparison)
+        print_table(header, rows)
         print()
-    if out:
-        with needs_extra("reports"):
-            from smartpong.analysis import page
-        if out.suffix.lower() == ".png":
-            page.save_plots(archive, comparisons, out, "png")
+    for out in outs or []:
+        kind = out.suffix.lower()
+        if kind == ".csv":
+            tables.write_csv(comparisons, out)
+        elif kind == ".md":
+            out.write_text(tables.markdown(comparisons), encoding="utf-8")
         else:
-            out.write_text(page.html(archive, comparisons), encoding="utf-8")
+            with needs_extra("reports"):
+                from smartpong.analysis import page
+            if kind == ".html":
+                out.write_text(page.html(archive, comparisons), encoding="utf-8")
+            else:
+                page.save_plots(archive, comparisons, out, kind.removeprefix("."))
 
 
 @app.command()
 def export(
-    run: RunArgument,
+    runs: RunsArgument,
     destination: Annotated[
         str,
         typer.Argument(
@@ -70,19 +84,22 @@ def export(
     best: Best = False,
     trust: Trust = False,
 ) -> None:
-    """Write a run's replay, curves or policy for other tools."""
+    """Write a run's replay or policy, or several runs' curves, for other tools."""
     from smartpong.access.trained import explaining_user_errors, load_trained
     from smartpong.analysis import exports
-    from smartpong.store import checkpoints
+    from smartpong.store import checkpoints, naming
     from smartpong.store.archive import Archive
 
     archive = Archive(Home())
-    found = archive.find(run)
+    chosen = archive.select(runs)
+    found = chosen[0]
     out = Path(destination)
     kind = "" if out.is_dir() or destination.endswith("/") else out.suffix.lower()
     if kind and not out.parent.is_dir():
         raise SmartPongError(f"There is no folder {out.parent}.")
-    if not found.step:
+    if kind in (".gif", ".pt2") and len(chosen) > 1:
+        raise naming.too_many(" ".join(runs), chosen)
+    if not any(run.step for run in chosen):
         raise SmartPongError(f"Run {found.run_id} has not trained yet, so there is nothing to export.")
     if kind not in (".gif", ".csv", ".pt2", ""):
         raise SmartPongError(f"export writes .gif, .csv, .pt2 or a folder for TensorBoard, not {out.name}.")
@@ -98,7 +115,8 @@ def export(
             with explaining_user_errors():
                 say(f"It takes one observation of {export_policy(config, checkpoint.state, out)}.")
         elif kind == ".csv":
-            exports.write_csv(archive, found, out)
+            exports.write_csv(archive, chosen, out)
         else:
-            exports.write_events(archive, found, out)
+            for run in chosen:
+                exports.write_events(archive, run, out)
     print(out)

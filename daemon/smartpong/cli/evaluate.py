@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from smartpong.cli.common import AsJson, Best, RunArgument, StepOption, Trust, new_app, print_json, say
+from smartpong.cli.common import AsJson, Best, RunsArgument, StepOption, Trust, new_app, print_json, say
 from smartpong.cli.progress import bars
 from smartpong.core.errors import DiskError, SmartPongError
 from smartpong.core.home import Home
+from smartpong.protocol import listing
 
 if TYPE_CHECKING:
     from smartpong.store.archive import Archive
@@ -19,6 +20,13 @@ if TYPE_CHECKING:
     from smartpong.training.evaluation import Evaluation
 
 app = new_app()
+
+
+def _interval_text(scores: list[float]) -> str:
+    from smartpong.core import stats
+
+    interval = stats.mean_interval(scores)
+    return f"95% interval {interval[0]:.2f} to {interval[1]:.2f}" if interval else "no interval"
 
 
 @dataclass(frozen=True)
@@ -40,11 +48,18 @@ class Result:
     seed: int
     evaluation: Evaluation
 
+    @property
+    def truncated(self) -> float:
+        return float(self.evaluation.episodes["truncated"].mean())
+
     def as_json(self, with_frames: bool) -> dict[str, Any]:
+        from smartpong.core import stats
+
         rewards = self.evaluation.episodes["reward"]
         scores = self.evaluation.episodes["score"]
         printed = {name: value for name, value in vars(self).items() if name != "evaluation"}
         printed |= {"mean": rewards.mean(), "std": rewards.std(), "score": scores.mean()}
+        printed |= {"interval": stats.mean_interval(scores.tolist()), "truncated": self.truncated}
         printed |= {"rewards": rewards.tolist(), "scores": scores.tolist()}
         if with_frames:
             printed["frames"] = self.evaluation.frames
@@ -56,16 +71,17 @@ class Result:
         reward = "" if (scores == rewards).all() else f", mean reward {rewards.mean():.2f}"
         return (
             f"{self.run_id} at step {self.step} on {self.game_label}: mean {scores.mean():.2f} over {len(scores)} "
-            f"games (std {scores.std():.2f}, from {scores.min():g} to {scores.max():g}{reward})"
+            f"games ({_interval_text(scores.tolist())}, std {scores.std():.2f}, "
+            f"from {scores.min():g} to {scores.max():g}{reward}){listing.cut_note(self.truncated)}"
         )
 
 
 def _evaluate_run(archive: Archive, run: Run, options: Options) -> Result:
     from smartpong.access.trained import explaining_user_errors, load_trained
-    from smartpong.config.registry import game_label
+    from smartpong.config.registry import game_variant
     from smartpong.config.tables import evaluation_game
     from smartpong.core.user_code import is_reference, look_in
-    from smartpong.store.journal import save_evaluation
+    from smartpong.store import evaluations
     from smartpong.store.run_code import trust_named_game
 
     trust_named_game(run, options.on, Path.cwd())
@@ -77,7 +93,7 @@ def _evaluate_run(archive: Archive, run: Run, options: Options) -> Result:
     if game.id != run.game and is_reference(game.id):
         look_in(Path.cwd())
     step = checkpoint.progress.step
-    label = game_label(game.id)
+    label = game_variant(game)
 
     with bars() as display, explaining_user_errors():
         task = display.add_task(f"{run.name} on {label}", total=options.episodes, note=f"{options.episodes} games")
@@ -87,15 +103,28 @@ def _evaluate_run(archive: Archive, run: Run, options: Options) -> Result:
             config, checkpoint.state, game, options.episodes, options.seed, lambda done: display.advance(task, done)
         )
     try:
-        save_evaluation(archive.home, run.run_id, step, game.id, options.seed, evaluation.episodes)
+        evaluations.save(archive.home, run.run_id, step, game.id, options.seed, evaluation.episodes)
     except DiskError as error:
         say(f"The result is not stored. {error}")
     return Result(run.run_id, step, game.id, label, options.seed, evaluation)
 
 
+def _print_means(archive: Archive, results: list[Result]) -> None:
+    """For each config that has several seeds among them."""
+    from smartpong.analysis.comparison import group_seeds
+
+    by_run = {result.run_id: result for result in results}
+    for entry in group_seeds(archive, [archive.runs[run_id] for run_id in by_run]):
+        seeds = [by_run[run.run_id] for run in entry.runs]
+        if len(seeds) > 1:
+            means = [float(result.evaluation.episodes["score"].mean()) for result in seeds]
+            mean = f"mean {sum(means) / len(means):.2f} over {len(seeds)} seeds"
+            print(f"{entry.label} on {seeds[0].game_label}: {mean} ({_interval_text(means)})")
+
+
 @app.command("eval")
 def evaluate(
-    run: RunArgument,
+    words: RunsArgument,
     on: Annotated[
         str | None, typer.Option(metavar="GAME", help="By default the run's own game, and for pong ALE/Pong-v5.")
     ] = None,
@@ -107,16 +136,16 @@ def evaluate(
     frames: Annotated[bool, typer.Option("--frames", help="Add the first game's replay to the JSON.")] = False,
     trust: Trust = False,
 ) -> None:
-    """Play greedy games with a checkpoint, by default the latest, of each run that RUN names. Needs no daemon."""
+    """Play greedy games with a checkpoint, by default the latest, of each run. Needs no daemon."""
     from smartpong.store.archive import Archive
 
     if best and step is not None:
         raise typer.BadParameter("Give --step or --best, not both.")
     archive = Archive(Home())
-    runs = archive.select([run])
+    runs = archive.select(words)
     if len(runs) > 1 and len({one.folder for one in runs if one.settings.references}) > 1:
-        raise SmartPongError(f"The runs of {run!r} have code from several folders. Evaluate them one at a time.")
-    printed = []
+        raise SmartPongError("Those runs have code from several folders. Evaluate them one at a time.")
+    results = []
     failed = False
     for one in runs:
         try:
@@ -127,10 +156,12 @@ def evaluate(
             say(f"error: {error}")
             failed = True
             continue
-        if as_json:
-            printed.append(result.as_json(frames))
-        else:
+        results.append(result)
+        if not as_json:
             print(result.as_line(), flush=True)
     if as_json:
+        printed = [result.as_json(frames) for result in results]
         print_json(printed if len(runs) > 1 else printed[0])
+    else:
+        _print_means(archive, results)
     raise typer.Exit(failed)

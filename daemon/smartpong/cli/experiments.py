@@ -26,6 +26,7 @@ from smartpong.core.errors import SmartPongError
 from smartpong.core.home import Home
 from smartpong.core.text import split_assignments
 from smartpong.protocol.client import Client
+from smartpong.protocol.ranking import rank_trials
 from smartpong.protocol.requests import GetSweep, StartSweep
 
 POLL = 0.2
@@ -63,7 +64,7 @@ def sweep(
             time.sleep(POLL)
     if trials := [run for run in client.ls() if run["group"] == group]:
         print_leaderboard(trials)
-    raise typer.Exit(not state["winner"])
+    raise typer.Exit(not any(trial.counts for trial in rank_trials(trials)))
 
 
 @app.command()
@@ -94,5 +95,5 @@ def record(
             config, checkpoint.state, steps, epsilon, seed, lambda done: display.advance(task, done)
         )
     datasets.write(out, config.game, columns)
-    say(f"{len(columns['action']):,} steps, whose play implies a score of {'-' if score is None else f'{score:.1f}'}.")
+    say(f"{len(columns['action']):,} steps, whose play scores about {'-' if score is None else f'{score:.1f}'}.")
     print(out)

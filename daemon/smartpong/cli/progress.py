@@ -40,7 +40,8 @@ def outcome(run: RunRow) -> str:
     if run["status"] != Status.FINISHED:
         return f"{title} at step {run['step']:,}."
     trained = f"{compact(run['step'])} steps in {duration(run['seconds'])} of training"
-    return f"{title}: score {listing.score(run)} on {run['game_label']}, {trained}."
+    score = listing.score(run).removesuffix("*")
+    return f"{title}: score {score} on {run['game_label']}{listing.cut_note(run['truncated'])}, {trained}."
 
 
 def follow(client: Client, runs: list[str]) -> None:

@@ -21,21 +21,24 @@ def ls(as_json: AsJson = False) -> None:
     elif not runs:
         say("There are no runs yet. Try `smartpong train pong-ppo --wait`.")
     else:
-        rows = (
-            (
-                run["run_id"],
-                run["name"],
-                listing.state(run),
-                listing.progress(run),
-                listing.speed(run),
-                listing.score(run),
-                run["game_label"],
-                run["device"],
-                " ".join(filter(None, (run["group"], run["sweep"]))),
-            )
-            for run in runs
-        )
-        print_table(("ID", "NAME", "STATUS", "STEPS", "STEPS/S", "SCORE", "GAME", "DEVICE", "GROUP"), rows)
+        _print_runs(runs)
+
+
+def _print_runs(runs: list[RunRow]) -> None:
+    has_emulator = any(run["emulator_score"] is not None for run in runs)
+    header = ["ID", "NAME", "STATUS", "STEPS", "STEPS/S", "SCORE", "GAME", "DEVICE", "GROUP"]
+    if has_emulator:
+        header.insert(header.index("DEVICE"), "REAL EMULATOR")
+    rows = []
+    for run in runs:
+        row = [run["run_id"], run["name"], listing.state(run), listing.progress(run), listing.speed(run)]
+        row += [listing.score(run), run["game_label"]]
+        if has_emulator:
+            row.append(listing.emulator_score(run))
+        rows.append([*row, run["device"], " ".join(filter(None, (run["group"], run["sweep"])))])
+    print_table(header, rows)
+    if any("*" in listing.score(run) for run in runs):
+        say(listing.CUT_LEGEND)
 
 
 @app.command()
@@ -53,11 +56,15 @@ def show(run: RunArgument, as_json: AsJson = False) -> None:
 
 def print_leaderboard(trials: list[RunRow]) -> None:
     print_table(listing.LEADERBOARD, listing.leaderboard(trials))
+    if any(run["truncated"] for run in trials):
+        say(listing.CUT_LEGEND)
     winner = Home().sweep(str(trials[0]["group"]), ".toml")
     if winner.exists():
         say(f"Train the winner with: smartpong train {shlex.quote(str(winner))}")
+    elif len({run["variant"] for run in trials}) > 1:
+        say("The trials differ in their game or its difficulty, so there is no one winner.")
     else:
-        say("No trial has finished.")
+        say("No trial has finished unedited.")
 
 
 def _event_value(event: EventRow) -> str:
@@ -79,7 +86,8 @@ def _show_run(run: str, as_json: bool) -> None:
         "learner": f"{shown['agent']} on {shown['game_label']}, {shown['device']}",
         "code": " ".join(shown["config"].get("code", ())),
         "steps": f"{listing.progress(shown)} in {trained}, {listing.speed(shown)} a second",
-        "score": listing.score(shown),
+        "score": listing.score(shown).replace("*", "") + listing.cut_note(shown["truncated"]),
+        "real emulator": shown["emulator_score"] is not None and listing.emulator_score(shown),
         "fork of": shown["parent"] and f"{shown['parent']} at step {shown['fork_step']}",
         "checkpoints": " ".join(map(str, shown["checkpoints"])),
     }

@@ -32,15 +32,22 @@ app = new_app()
 
 @app.command()
 def train(
-    config: Annotated[
-        str, typer.Argument(metavar="CONFIG", help="A preset's name or a TOML file.", autocompletion=completion.configs)
+    words: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="CONFIG... [KEY=VALUE...]",
+            help="Presets or TOML files, then changes such as lr=1e-3, game.envs=512 or seed=1..5.",
+            autocompletion=completion.configs,
+        ),
     ],
-    assignments: Assignments = None,
     wait: Wait = False,
     paused: Annotated[bool, typer.Option("--paused", help="Queue it paused, to edit before it starts.")] = False,
 ) -> None:
-    """Queue a config, and print the ids of its runs."""
-    answer = ask(requests.Train([config], split_assignments(assignments or []), paused=paused))
+    """Queue configs, and print the ids of their runs."""
+    first_change = next((place for place, word in enumerate(words) if place and "=" in word), len(words))
+    if words[first_change:][:1] == ["="]:  # as in `lr = 1`, where lr is no config
+        first_change -= 1
+    answer = ask(requests.Train([*words[:first_change]], split_assignments(words[first_change:]), paused=paused))
     print("\n".join(answer["runs"]), flush=True)
     say_warning(answer["warning"])
     if wait:

@@ -60,7 +60,7 @@ def _kind_of(field: FieldInfo) -> Kind | None:
 
 def _param_of(field: FieldInfo) -> Param:
     """Its own, or one with the description and the bounds of a pydantic `Field`."""
-    bounds = {}
+    bounds: dict[str, float] = {}
     for item in field.metadata:
         if isinstance(item, Param):
             return item
@@ -101,6 +101,10 @@ def declare(reference: str, section: Literal["agent", "game"], kind: type) -> De
     wanted = AgentConfig if section == "agent" else GameConfig
     if not (isinstance(model, type) and issubclass(model, wanted)):
         raise SmartPongError(f"The `config:` of {reference} must name a subclass of {wanted.__name__}.")
+    if model in (AgentConfig, neural.NeuralConfig, GameConfig):
+        for name, other in vars(sys.modules[kind.__module__]).items():
+            if isinstance(other, type) and issubclass(other, wanted) and other.__module__ == kind.__module__:
+                raise SmartPongError(f"{reference} does not name its parameters. Add `config: {name}` to the class.")
     bases: list[type[Model]] = []
     for base in model.__mro__:
         if base in BASES.values() and not any(issubclass(known, base) for known in bases):
@@ -165,5 +169,8 @@ def own_model(declaration: Declaration, kind: type) -> Any:
 
 def own_config(config: C, kind: type) -> C:
     """A stored config, as the user's learner or game is given it."""
-    assert config.declaration
-    return own_model(config.declaration, kind).model_validate(config.model_dump())
+    stored = config.declaration
+    assert stored
+    # The file may have gained parameters, which take their defaults.
+    parameters = declare(stored.reference, stored.section, kind).parameters | stored.parameters
+    return own_model(stored.model_copy(update={"parameters": parameters}), kind).model_validate(config.model_dump())

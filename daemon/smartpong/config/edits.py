@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from smartpong.config.params import full_key, live_keys
+from smartpong.config.registry import with_declaration
 from smartpong.config.run import RunConfig, build
 from smartpong.config.sources import dotted, keys_of, override
 from smartpong.config.tables import complete_code, complete_game, moved
@@ -28,9 +29,14 @@ def changed(
     """
     code_folder = folders.code if folders else None
     before = config.table()
+    if code_folder:  # the file may have gained parameters
+        before["agent"] = with_declaration("agent", before["agent"], code_folder)
+        if config.game.declaration and not named_game(values):
+            before["game"] = with_declaration("game", before["game"], code_folder)
     table = override(moved(before, named_game(values) or config.game.id, code_folder), values, code_folder)
     if folders:
-        if any(table["game"].get(key) != before["game"].get(key) for key in ("id", "map", "options")):
+        names_a_map = any(key.strip().lower() in ("map", "game.map") for key in dotted(values))
+        if names_a_map or any(table["game"].get(key) != before["game"].get(key) for key in ("id", "options")):
             table = complete_game(table, folders.files)
         table = complete_code(table, folders.code)
     result = build(table)

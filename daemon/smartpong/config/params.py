@@ -1,15 +1,13 @@
 """The declared parameters, listed for people and looked up by key."""
 
 import functools
-import json
 from collections.abc import Iterable
 from typing import Literal, NamedTuple, get_args, get_origin
 
 from smartpong.config.base import Model, Param
 from smartpong.config.run import RunConfig
-from smartpong.config.schedules import Linear
+from smartpong.config.text import as_text
 from smartpong.core.errors import SmartPongError, unknown
-from smartpong.core.numbers import compact
 
 
 class Parameter(NamedTuple):
@@ -21,23 +19,6 @@ class Parameter(NamedTuple):
     help: str
     limits: tuple[float | None, float | None]
     typical_limits: tuple[float, float] | None
-
-
-def as_text(value: object) -> str:
-    """A value as it can be typed back."""
-    if value is None:
-        return "own"
-    if isinstance(value, Linear) and value.fraction is None and value.steps is None:
-        return f"{as_text(value.start)}..{as_text(value.end)}"
-    if isinstance(value, Model):
-        value = value.model_dump(exclude_none=True)
-    if isinstance(value, dict):
-        return "{" + ", ".join(f"{name} = {as_text(item)}" for name, item in value.items()) + "}"
-    if isinstance(value, int | float) and not isinstance(value, bool):
-        if value >= 10_000 and float(f"{value:.3g}") == value:
-            return compact(value)
-        return f"{value:.7g}" if isinstance(value, float) and value < 1 else f"{value:.15g}"
-    return value if isinstance(value, str) else json.dumps(value)
 
 
 @functools.lru_cache(1024)

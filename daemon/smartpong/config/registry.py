@@ -9,6 +9,7 @@ from smartpong.config.agents import AgentConfig, RandomConfig, policy, value
 from smartpong.config.declared_models import declared_model
 from smartpong.config.games import GameConfig, car, classic, external, pong, snake
 from smartpong.config.probes import probe_class
+from smartpong.config.text import as_text
 from smartpong.core.errors import SmartPongError, unknown
 from smartpong.core.user_code import check_reference, is_reference
 
@@ -75,6 +76,12 @@ def with_declaration(section: str, values: dict[str, Any], folder: Path) -> dict
     if found != section:
         raise SmartPongError(f"{reference} is no {section}. Name it as {found}={reference}.")
     return values | {"id": reference, "declaration": declaration}
+
+
+def game_variant(game: GameConfig) -> str:
+    """Scores can be compared where this is equal."""
+    settings = (f"{key}={as_text(value)}" for key, value in game.unusual_settings().items())
+    return " ".join([game_label(game.id), *settings])
 
 
 def game_label(game_id: str) -> str:

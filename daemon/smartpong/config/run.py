@@ -1,6 +1,7 @@
 """A run's whole config, and the one place where a table of values is checked."""
 
 import json
+import math
 import re
 from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Literal, TypeVar
@@ -28,6 +29,7 @@ from smartpong.core.user_code import is_reference, module_of
 M = TypeVar("M", bound=Model)
 Table = dict[str, Any]
 MAX_NAME = 100
+MAX_EVALUATIONS = 1000
 SMALL_NETWORK = 100_000  # multiply-adds for one observation
 
 
@@ -55,7 +57,7 @@ def _pace(value: object) -> Schedule:
 
 class RunConfig(Model):
     name: Annotated[str, AfterValidator(_name), Param("A label for the run. By default the preset's or file's.")] = ""
-    seed: Annotated[Count, Param("Decides all chance. The same seed gives the same run.", 0, 2**31 - 1)] = 1
+    seed: Annotated[Count, Param("The same seed gives the same run. 1..5 or 1,2,3 queues several.", 0, 2**31 - 1)] = 1
     steps: Annotated[
         Count, Param("Agent steps to train for, all envs together. More plays better.", 1, 1e15, (1e7, 3e8))
     ] = 30_000_000
@@ -83,6 +85,9 @@ class RunConfig(Model):
     eval_episodes: Annotated[
         Count, Param("Greedy games behind the run's score. More is more exact.", 1, 10_000, (30, 256))
     ] = 100
+    eval_every: Annotated[
+        Count, Param("Steps between evaluations. 0 evaluates each of the 20 kept checkpoints.", 0, 1e15, (1e5, 1e7))
+    ] = 0
     dataset: Annotated[
         str, Param("A file from `smartpong record`. The agent learns from it alone, and plays only to be scored.")
     ] = ""
@@ -203,6 +208,11 @@ def build(table: Table) -> RunConfig:
             raise SmartPongError(f"The config has a declaration that is not of {part.id}. Remove it.")
     agent.check(game)
     config = validate(RunConfig, table | {"game": game, "agent": agent})
+    if config.eval_every and config.steps > MAX_EVALUATIONS * config.eval_every:
+        raise SmartPongError(
+            f"eval_every = {config.eval_every} gives over the limit of {MAX_EVALUATIONS:,} evaluations. It counts "
+            f"steps: give at least {math.ceil(config.steps / MAX_EVALUATIONS):,}."
+        )
     if config.dataset and not agent.learns_off_policy:
         raise SmartPongError(
             f"{agent_id} learns only from its own play, so it cannot use a dataset. "

@@ -9,6 +9,7 @@ from smartpong.config.files import read_toml
 from smartpong.config.params import full_key, run_parameters
 from smartpong.config.registry import find_agent, find_game, with_declaration
 from smartpong.config.run import RunConfig, Table, build, section
+from smartpong.config.seeds import parse_seeds
 from smartpong.config.tables import carried, complete
 from smartpong.core.errors import SmartPongError, unknown
 
@@ -142,16 +143,25 @@ def keys_of(table: Table) -> tuple[list[str], str]:
 def dotted(overrides: Mapping[str, Any]) -> dict[str, Any]:
     """`agent="dqn"` as agent.id, and `agent={"lr": 0}` as agent.lr."""
     pairs = {key: value for key, value in overrides.items() if key not in SECTIONS}
-    tables = {name: section(dict(overrides), name) for name in SECTIONS}
-    return pairs | {f"{name}.{key}": value for name, table in tables.items() for key, value in table.items()}
+    for name in SECTIONS:
+        for key, value in section(dict(overrides), name).items():
+            if f"{name}.{key}" in pairs:
+                raise SmartPongError(f"{name}.{key} is given twice. Keep one.")
+            pairs[f"{name}.{key}"] = value
+    return pairs
 
 
 def override(table: Table, overrides: Mapping[str, Any], code_folder: Path | None) -> Table:
     """Lays KEY=VALUE pairs over a table. Ids go first, since they decide which keys there are."""
     pairs = dotted(overrides)
+    given_as: dict[str, str] = {}
     for given in sorted(pairs, key=lambda key: not key.endswith(".id")):
         keys, listed_by = keys_of(table)
-        name, _, leaf = full_key(given, keys, listed_by=listed_by).rpartition(".")
+        key = full_key(given, keys, listed_by=listed_by)
+        if key in given_as:
+            raise SmartPongError(f"{key} is given twice, as {given_as[key]} and as {given}. Keep one.")
+        given_as[key] = given
+        name, _, leaf = key.rpartition(".")
         table = overlay(table, {name: {leaf: pairs[given]}} if name else {leaf: pairs[given]}, code_folder)
     return table
 
@@ -184,13 +194,17 @@ def _names(plan: Plan, ids: Mapping[str, Any], folder: Path) -> set[str]:
 
 def resolve_all(plans: list[Plan], overrides: Mapping[str, Any], folder: Path, *, has_gpu: bool) -> list[RunConfig]:
     """An override applies to the runs that have its key. One that no run has is refused."""
-    pairs = dotted(overrides)
+    pairs = {"seed" if key.strip().lower() == "seed" else key: value for key, value in dotted(overrides).items()}
     ids = {key: value for key, value in pairs.items() if key.endswith(".id")}
     names = [_names(plan, ids, folder) for plan in plans] if len(plans) > 1 else [set[str]()]
     anywhere = set().union(*names)
     configs = []
     for plan, own_names in zip(plans, names, strict=True):
         own = {key: value for key, value in pairs.items() if key in own_names or key not in anywhere}
-        if config := resolve(plan, own, folder, has_gpu=has_gpu):
-            configs.append(config)
+        for seed in parse_seeds(own.pop("seed", plan.cpu.get("seed", 1))):
+            seeded = plan._replace(cpu=plan.cpu | {"seed": 1}, cuda=plan.cuda | {"seed": 1})
+            if config := resolve(seeded, own | {"seed": seed}, folder, has_gpu=has_gpu):
+                configs.append(config)
+        if len(configs) > MAX_RUNS:
+            raise SmartPongError(f"That makes more than the limit of {MAX_RUNS} runs.")
     return configs

@@ -12,6 +12,7 @@ from smartpong.config import sources
 from smartpong.config.base import Count, Counts, Model, Number, Param
 from smartpong.config.files import read_toml
 from smartpong.config.run import MAX_NAME, Table, validate
+from smartpong.config.seeds import parse_seeds
 from smartpong.core.errors import SmartPongError
 from smartpong.core.user_code import REFERENCE, module_of
 
@@ -118,12 +119,24 @@ def read(source: str, overrides: Mapping[str, Any], folder: Path) -> Sweep:
         raise SmartPongError(f"{source} has no [sweep] table. Use `smartpong train {source}` to train it as it is.")
     own |= {key.removeprefix("sweep."): value for key, value in overrides.items() if key.startswith("sweep.")}
     overrides = {key: value for key, value in overrides.items() if not key.startswith("sweep.")}
+    if "seed" in table:
+        if "seeds" in own:
+            raise SmartPongError(f"{source}: the sweep has both seed and sweep.seeds. Keep one.")
+        own["seeds"] = table.pop("seed")
+    if "seeds" in own:
+        own["seeds"] = parse_seeds(own["seeds"])
     try:
         space = validate(Space, own, "sweep.")
     except SmartPongError as error:
         raise SmartPongError(f"{source}: {error}") from None
     name = str(overrides.pop("name", None) or table.get("name") or path.stem)
     sweep = Sweep(name=name, plans=sources.expand(table, source, path.parent, folder), overrides=overrides, space=space)
+    plan_seeds = {str(plan.cpu["seed"]) for plan in sweep.plans if "seed" in plan.cpu}
+    if "seeds" not in own and len(plan_seeds) == 1 and all("seed" in plan.cpu for plan in sweep.plans):
+        inherited = validate(Space, own | {"seeds": parse_seeds(sweep.plans[0].cpu["seed"])}, "sweep.")
+        sweep = sweep.model_copy(update={"space": inherited})
+        plan_seeds = set()
+    has_own_seeds = any(isinstance(entry, dict) and "seed" in entry for entry in table.get("runs") or ())
     swept = {key.rpartition(".")[2] for key in (*space.grid, *space.search)}
     fixed = sorted(swept & {key.rpartition(".")[2] for key in overrides})
     faults = {
@@ -132,6 +145,7 @@ def read(source: str, overrides: Mapping[str, Any], folder: Path) -> Sweep:
         "takes a grid or a search, not both. In a search, a list is a choice": space.grid and space.search,
         "needs a budget for its search, such as trials = 32": space.search and not space.trials,
         "takes its seeds as sweep.seeds = [1, 2, 3]": "seed" in {*space.grid, *space.search, *overrides},
+        "gives all its runs the same seeds, as sweep.seeds": plan_seeds and (has_own_seeds or "seeds" not in own),
         f"has more than the limit of {MAX_TRIALS:,} trials": sweep.size > MAX_TRIALS,
         f"needs a name of at most {MAX_NAME} printable characters": len(name) > MAX_NAME or not name.isprintable(),
     }

@@ -7,6 +7,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from smartpong.config.games import GameConfig
 from smartpong.config.games.external import GymnasiumConfig
+from smartpong.config.games.pong import EmulatedPongConfig, PongConfig
 from smartpong.config.params import parameters
 from smartpong.config.probes import probe_class, probe_env
 from smartpong.config.registry import find_game, find_model, names_a_class, with_declaration
@@ -14,6 +15,7 @@ from smartpong.config.run import RunConfig, Table, build_game, section, validate
 from smartpong.core.errors import SmartPongError
 from smartpong.core.user_code import SourceFiles, is_reference
 
+SAME_IN_ALL_GAMES = ("envs", "observation", "frames", "frameskip", "sticky")
 LOOKED_UP = {"facts", "drawing", "declaration", "network_facts"}  # the keys of `game` and `agent` that nobody writes
 
 
@@ -85,21 +87,27 @@ def carried(name: str, values: Table, new: Table) -> Table:
         except ValidationError:
             return False
         # One declaration means one meaning: Snake's size is not Pong's.
-        return key in ("envs", "observation", "frames") or field.metadata == old_model.model_fields[key].metadata
+        return key in SAME_IN_ALL_GAMES or field.metadata == old_model.model_fields[key].metadata
 
     return {key: values[key] for key in values if fits(key)}
 
 
 def moved(table: Table, given: str, folder: Path | None) -> Table:
-    """A stored table on another game, which keeps its own frame skip, say. A user's game is looked for in `folder`."""
+    """A stored table on another game, with the rules that the run has set. A user's game is looked for in `folder`."""
     if given.lower() == table["game"]["id"].lower():
         return table
     new: dict[str, Any] = {"id": given}
     if folder:
         new = with_declaration("game", new, folder)
     game_id, model = find_game(new)
-    kept = carried("game", table["game"], new)
-    return table | {"game": {key: kept[key] for key in kept if key not in model.own_keys} | new | {"id": game_id}}
+    old = build_game(table["game"])
+    kept = {key: value for key, value in carried("game", table["game"], new).items() if key not in model.own_keys}
+    for key in ("frameskip", "sticky"):
+        if key not in old.unusual_settings():  # so the new id's own applies
+            kept.pop(key, None)
+    if isinstance(old, EmulatedPongConfig) and issubclass(model, PongConfig):
+        kept |= old.replica_rules()
+    return table | {"game": kept | new | {"id": game_id}}
 
 
 def written(config: RunConfig) -> Table:

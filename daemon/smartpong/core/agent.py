@@ -7,6 +7,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
+from smartpong.core.errors import SmartPongError
+
 if TYPE_CHECKING:
     import torch
     from torch import Tensor
@@ -17,6 +19,12 @@ if TYPE_CHECKING:
     from smartpong.tensors.noise import Noise
 
 Metrics = dict[str, "Tensor"]  # each 0-d
+
+
+def check_metrics(metrics: Mapping[str, object]) -> None:
+    for name, value in metrics.items():
+        if getattr(value, "ndim", None) != 0 or not hasattr(value, "detach"):
+            raise SmartPongError(f"The metric {name!r} must be a 0-d tensor. Take its mean, and leave out .item().")
 
 
 class Decision(NamedTuple):

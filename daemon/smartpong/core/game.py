@@ -71,10 +71,6 @@ class Game(ABC):
         """The network's input for stored observations, which may be more compact than it."""
         return observation
 
-    def estimate(self, won: float, lost: float, episodes: float) -> float | None:
-        """The score that a stretch of play implies, from the points won and lost and the episodes ended."""
-        return (won - lost) / episodes if episodes else None
-
     def skip_finished(self, finished: Tensor) -> None:  # noqa: B027
         """Says that these envs are no longer read, so that a game with a cost per env can skip them."""
 

@@ -18,6 +18,7 @@ class Home:
         self.daemon_lock = self.daemon / "lock"
         self.daemon_log = self.daemon / "log"
         self.index = self.daemon / "index"  # a cache of the runs table
+        self.evaluated = self.daemon / "evaluated"  # rewritten by each `smartpong eval`, so that listings notice
         self.address = self.daemon / f"{socket.gethostname()}.json"  # per host, since a home may be on NFS
 
     def other_hosts(self) -> list[str]:

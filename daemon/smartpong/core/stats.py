@@ -5,8 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-RESAMPLES = 2000
-
 
 class Band(NamedTuple):
     mean: np.ndarray
@@ -15,11 +13,14 @@ class Band(NamedTuple):
 
 
 def mean_interval(scores: Sequence[float]) -> tuple[float, float] | None:
-    """The percentile bootstrap of the mean over seeds."""
+    """Student's 95% interval of the mean. With a few seeds a bootstrap would cover far less."""
     if len(scores) < 2:
         return None
-    means = np.random.default_rng(0).choice(np.array(scores), (RESAMPLES, len(scores))).mean(1)
-    return float(np.percentile(means, 2.5)), float(np.percentile(means, 97.5))
+    from scipy.special import stdtrit  # the t distribution's quantile. The dashboard never needs it
+
+    mean = float(np.mean(scores))
+    margin = float(stdtrit(len(scores) - 1, 0.975) * np.std(scores, ddof=1) / len(scores) ** 0.5)
+    return mean - margin, mean + margin
 
 
 def median_wait(waits: Sequence[float | None]) -> float | None:

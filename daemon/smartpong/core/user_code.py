@@ -128,9 +128,16 @@ def explain_error(error: BaseException) -> str:
     # What torch.compile traces is not on Python's stack, so its errors carry a stack of their own.
     traced = getattr(error, "real_stack", None) or []
     frames = [frame for frame in (*traceback.extract_tb(error.__traceback__), *traced) if is_users_file(frame.filename)]
+    is_compilers = type(error).__module__.startswith(("torch._dynamo", "torch._inductor"))
     if not frames:
-        return ""
-    place = f"{frames[-1].filename}, line {frames[-1].lineno}: `{frames[-1].line}`"
-    if type(error).__module__.startswith(("torch._dynamo", "torch._inductor")):
+        return f"Compiling failed with {first_line(error)}. Train with compile=false." if is_compilers else ""
+    line = frames[-1].line or ""
+    place = f"{frames[-1].filename}, line {frames[-1].lineno}: `{line}`"
+    if is_compilers:
         return f"{place} cannot be compiled ({first_line(error)}). Rewrite it, or train with compile=false."
-    return f"{place} raised {first_line(error)}."
+    advice = ""
+    if isinstance(error, KeyError) and "live[" in line:
+        advice = " Only a Scheduled parameter is live; read the others from self.config."
+    elif ".backward(" in line:
+        advice = " Take gradients with self.network.gradient."
+    return f"{place} raised {first_line(error)}.{advice}"

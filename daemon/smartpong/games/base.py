@@ -42,10 +42,10 @@ class TensorGame(Game, Generic[S]):
     opponent_action: int | None = None  # in a game with two sides, it takes the place of the built-in opponent
 
     def __init__(self, config: GameConfig, seed: int, device: torch.device, compiler: Compiler) -> None:
-        self.config = config
         self.envs = config.envs
         self.compiler = compiler
         self.live = live_tensors(config, device)
+        self.config = config.model_copy(update=self.live)  # so a live parameter follows edits there too
         generator = torch.Generator().manual_seed(mix(seed, "start"))
         first: Any = self.reset(torch.rand(self.uniforms_per_step, self.envs, generator=generator).to(device))
         self.current: S = first._make(value.contiguous().clone() for value in first)

@@ -6,18 +6,16 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, where
 
-from smartpong.config.games.classic import ClassicConfig
+from smartpong.config.games.classic import MAX_STEPS, ClassicConfig
 from smartpong.core.scene import Box, Label, Scene
 from smartpong.games.base import TensorGame, as_rows
 from smartpong.games.episodes import Outcome
-from smartpong.games.pong.observation import implied_score
 from smartpong.games.pong.rules import WINNING_SCORE
 
 WIDTH, HEIGHT, BALL, PADDLE_WIDTH = 160, 120, 3, 3
 GOAL_X, WALL_Y = 72.0, (HEIGHT - BALL) / 2  # from the centre of the court, to where the ball's centre turns
 PADDLE_SPEED = 4.0
 OFFSET_RANGE = 40
-MAX_STEPS = 30_000
 BACKGROUND, NET, LEFT, RIGHT, WHITE = "#1c1c1c", "#4e4e4e", "#ff8700", "#5fd75f", "#eeeeee"
 
 
@@ -99,6 +97,3 @@ class Classic(TensorGame[ClassicState]):
         boxes = [centred(0, 0, 1, HEIGHT, NET), *paddles, centred(x, y, BALL, BALL, WHITE)]
         labels = [Label(60, 10, f"{opponent_score:.0f}", LEFT), Label(100, 10, f"{player_score:.0f}", RIGHT)]
         return Scene(WIDTH, HEIGHT, WIDTH / HEIGHT, BACKGROUND, boxes, labels)
-
-    def estimate(self, won: float, lost: float, episodes: float) -> float | None:
-        return implied_score(won, lost)

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from typing import NamedTuple
 
-import numpy as np
 import torch
 
 from smartpong.config.games import GameConfig
@@ -14,7 +13,7 @@ from smartpong.config.run import RunConfig, Table, build
 from smartpong.tensors.compiler import Compiler
 from smartpong.tensors.noise import mix
 from smartpong.training.assembly import Arrays
-from smartpong.training.evaluation import Evaluation, evaluate
+from smartpong.training.evaluation import Evaluation, evaluate, joined
 
 # Episodes to a task: fixed, so that results do not depend on the number of cores.
 EXTERNAL_EPISODES = 10
@@ -64,5 +63,4 @@ def evaluate_episodes(
             on_episodes(task.game.envs)
     else:
         results = _play_in_processes(tasks, processes, on_episodes)
-    joined = {name: np.concatenate([result.episodes[name] for result in results]) for name in results[0].episodes}
-    return Evaluation(joined, results[0].frames, max(result.steps for result in results))
+    return joined(results)

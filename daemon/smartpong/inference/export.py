@@ -1,6 +1,7 @@
 """A policy that plain torch loads, and that takes its Gymnasium game's own observations."""
 
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -10,6 +11,7 @@ from smartpong.config.games.external import GymnasiumConfig
 from smartpong.config.games.pong import AnyPongConfig
 from smartpong.config.run import RunConfig
 from smartpong.core.errors import SmartPongError
+from smartpong.games.external.vector_envs import atari_options
 from smartpong.games.pong import observation as pong_observation
 from smartpong.games.pong import pixels
 from smartpong.games.pong.emulated import read_court
@@ -70,7 +72,12 @@ def export(config: RunConfig, arrays: Arrays, out: Path) -> str:
         raise SmartPongError("A random run has no policy to export.")
     if isinstance(game, AnyPongConfig) or (isinstance(game, GymnasiumConfig) and game.facts.kind == "atari"):
         example = torch.zeros(SCREEN if game.stack else RAM, dtype=torch.uint8)
-        takes = f'gymnasium.make("{game.evaluation_id}", obs_type="{"grayscale" if game.stack else "ram"}")'
+        options: dict[str, Any] = {"obs_type": "grayscale" if game.stack else "ram"}
+        options |= game.options if isinstance(game, GymnasiumConfig) else {}
+        unusual = game.unusual_settings()
+        options |= atari_options(unusual.get("frameskip"), unusual.get("sticky"))
+        keywords = ", ".join(f"{name}={value!r}" for name, value in options.items())
+        takes = f"gymnasium.make({game.evaluation_id!r}, {keywords})"
     else:
         kind = game.facts.kind if isinstance(game, GymnasiumConfig) else "numbers"
         last = isinstance(game, GymnasiumConfig) and not game.facts.channels_first

@@ -13,8 +13,8 @@ from smartpong.games.base import make_game
 from smartpong.tensors.compiler import Compiler
 from smartpong.tensors.devices import CPU
 from smartpong.tensors.noise import mix
+from smartpong.training import scores
 from smartpong.training.assembly import Arrays, load_agent
-from smartpong.training.metrics import count_scores
 
 STEPS_PER_ENV = 2000
 MAX_ENVS = 1024
@@ -52,7 +52,7 @@ def record_play(
     agent = load_agent(config, observation, game.features, arrays)
     generator = torch.Generator().manual_seed(mix(seed))
     recorder = Recorder()
-    score_counts = torch.zeros(3)
+    score_counts = torch.zeros(3, dtype=torch.float64)
     for _ in range(math.ceil(steps / envs)):
         noise = torch.rand(3 + game.uniforms_per_step, envs, generator=generator)
         random = (noise[0] * len(config.game.action_names)).long()
@@ -60,7 +60,7 @@ def record_play(
         step = game.step(action, noise[3:])
         recorder.add(observation, action, step)
         observation = step.observation
-        score_counts += count_scores(step.info.score_delta, step.done)
+        score_counts += scores.count_scores(config.game, step.info.score_delta, step.info.score, step.done)
         on_steps(envs)
     game.close()
-    return recorder.columns(), game.estimate(*score_counts.tolist())
+    return recorder.columns(), scores.estimate(config.game, score_counts.tolist())

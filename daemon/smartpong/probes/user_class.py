@@ -24,7 +24,7 @@ TRIAL_ENVS = 37  # unlike any other side of a tensor, so that a misplaced axis s
 
 
 def network_facts(reference: str, shape: tuple[int, ...], outputs: int) -> NetworkFacts:
-    module = build_module(reference, shape, outputs)
+    module = build_module(reference, shape, outputs, any_width=True)  # only the learner knows how many it needs
     sizes = []
 
     def count(layer: nn.Module, inputs: object, output: object) -> None:

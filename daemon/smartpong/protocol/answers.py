@@ -43,6 +43,8 @@ class RunRow(TypedDict):
     steps: int
     seconds: float
     score: float | None
+    truncated: float | None  # the fraction of the games behind it that a time limit cut
+    emulator_score: float | None  # from `smartpong eval`, for a run of the replica
     device: str
     group: str | None
     parent: str | None
@@ -52,6 +54,8 @@ class RunRow(TypedDict):
     recipe: str  # see Run.config_hash
     sweep: str | None
     trial: int | None
+    variant: str | None  # of a trial: its game and difficulty
+    edited: bool  # whether it is a trial that has had other settings than its own
     pid: int | None  # this and the rest are mostly None unless a worker has the run
     phase: str | None
     steps_per_s: float | None
@@ -99,7 +103,8 @@ class RunDetails(RunRow):
 
 class RunHistory(TypedDict):
     names: list[str]
-    series: dict[str, list[list[float]]]  # each [xs, ys]
+    series: dict[str, list[list[float]]]  # each [xs, ys], with the lowest and highest points of each stretch
+    means: dict[str, list[list[float]]]  # likewise, with the mean of each stretch
     marks: list[tuple[float, str]]  # where on the x axis an edit or a fork was, and its label
     levels: Sequence[tuple[float, str]]
 
@@ -172,6 +177,7 @@ class PresetList(TypedDict):
 class EvalResult(TypedDict):
     score: float
     scores: list[float]
+    truncated: float
     replay: RunReplay  # of the first game
 
 

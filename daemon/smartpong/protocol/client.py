@@ -50,7 +50,9 @@ def from_caller(request: Request[A]) -> Request[A]:
 
 
 def _by_name(value: Any) -> Any:
-    """A Python caller may pass a class in place of its `module:Class`."""
+    """A Python caller may pass a class in place of its `module:Class`, and a range of seeds."""
+    if isinstance(value, range):
+        return list(value[:MAX_REQUEST_BYTES])
     if isinstance(value, Mapping):
         return {key: _by_name(item) for key, item in value.items()}
     return reference_to(value) if isinstance(value, type) else value

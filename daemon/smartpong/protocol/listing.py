@@ -1,5 +1,6 @@
 """How a row of `ls` reads, in commands and in the dashboard alike."""
 
+import itertools
 from collections.abc import Iterable
 
 from smartpong.core.numbers import compact, duration
@@ -8,6 +9,7 @@ from smartpong.protocol.answers import RunRow
 from smartpong.protocol.ranking import rank_trials
 
 LEADERBOARD = ("RANK", "TRIAL", "SCORE", "SEEDS DONE", "STATUS", "RUN")
+CUT_LEGEND = "* A time limit cut some of the games behind this score."
 
 
 def state(run: RunRow) -> str:
@@ -33,7 +35,17 @@ def score(run: RunRow) -> str:
         return f"~{run['estimate']:.1f}"
     if run["score"] is None:
         return "-"
-    return f"{run['score']:.2f}" if run["status"] == Status.FINISHED else f"({run['score']:.1f})"
+    flag = "*" if run["truncated"] else ""
+    return f"{run['score']:.2f}{flag}" if run["status"] == Status.FINISHED else f"({run['score']:.1f}{flag})"
+
+
+def emulator_score(run: RunRow) -> str:
+    return "-" if run["emulator_score"] is None else f"{run['emulator_score']:.2f}"
+
+
+def cut_note(fraction: float | None) -> str:
+    """To follow a score in a sentence."""
+    return f", where a time limit cut {100 * fraction:.3g}% of the games" if fraction else ""
 
 
 def eta(run: RunRow) -> str:
@@ -43,11 +55,22 @@ def eta(run: RunRow) -> str:
 
 
 def leaderboard(runs: Iterable[RunRow]) -> list[tuple[str, ...]]:
+    """If the trials differ in their game or its difficulty, each of those has a heading and a ranking of its own."""
+    trials = rank_trials(runs)
+    has_variants = len({trial.variant for trial in trials}) > 1
     rows: list[tuple[str, ...]] = []
-    for rank, trial in enumerate(rank_trials(runs), 1):
-        first = trial.runs[0]
-        unfinished = [run for run in trial.runs if run["status"] != Status.FINISHED]
-        status = state(unfinished[0]) if unfinished else str(Status.FINISHED)
-        mean = "-" if trial.score is None else f"{trial.score:.2f}"
-        rows.append((str(rank), first["name"], mean, f"{trial.finished}/{len(trial.runs)}", status, first["run_id"]))
+    for variant, same_game in itertools.groupby(trials, key=lambda trial: trial.variant):
+        if has_variants:
+            rows.append(("", f"On {variant}:", "", "", "", ""))
+        for rank, trial in enumerate(same_game, 1):
+            first = trial.runs[0]
+            unfinished = [run for run in trial.runs if run["status"] != Status.FINISHED]
+            status = state(unfinished[0]) if unfinished else str(Status.FINISHED)
+            flag = "*" if any(run["truncated"] for run in trial.runs) else ""
+            mean = "-" if trial.score is None else f"{trial.score:.2f}{flag}"
+            cells = first["name"], mean, f"{trial.finished}/{len(trial.runs)}"
+            if trial.edited:
+                rows.append(("-", *cells, "edited", first["run_id"]))
+            else:
+                rows.append((str(rank), *cells, status, first["run_id"]))
     return rows

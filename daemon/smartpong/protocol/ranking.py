@@ -16,12 +16,22 @@ class TrialResult(NamedTuple):
     score: float | None  # the mean over the finished seeds
 
     @property
-    def complete(self) -> bool:
-        return self.finished == len(self.runs)
+    def edited(self) -> bool:
+        """Then its score is not that of its settings."""
+        return any(run["edited"] for run in self.runs)
+
+    @property
+    def counts(self) -> bool:
+        """Whether it can win, and a search learns from it."""
+        return self.finished == len(self.runs) and not self.edited
+
+    @property
+    def variant(self) -> str | None:
+        return self.runs[0]["variant"]
 
 
 def rank_trials(runs: Iterable[RunRow]) -> list[TrialResult]:
-    """Best first. Trials that all seeds have finished come before the others."""
+    """One game and difficulty after another, each best first. Trials that do not count come after those that do."""
     by_trial = defaultdict(list)
     for run in runs:
         by_trial[run["trial"]].append(run)
@@ -29,4 +39,9 @@ def rank_trials(runs: Iterable[RunRow]) -> list[TrialResult]:
     for seeds in by_trial.values():
         scores = [run["score"] for run in seeds if run["status"] == Status.FINISHED and run["score"] is not None]
         results.append(TrialResult(seeds, len(scores), statistics.fmean(scores) if scores else None))
-    return sorted(results, key=lambda trial: (not trial.complete, math.inf if trial.score is None else -trial.score))
+    places = {variant: place for place, variant in enumerate(dict.fromkeys(trial.variant for trial in results))}
+
+    def order(trial: TrialResult) -> tuple[int, bool, bool, float]:
+        return places[trial.variant], trial.edited, not trial.counts, math.inf if trial.score is None else -trial.score
+
+    return sorted(results, key=order)

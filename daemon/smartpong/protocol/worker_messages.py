@@ -74,6 +74,8 @@ class Committed:
     step: int
     seconds: float
     score: float | None
+    truncated: float | None
+    scores: list[tuple[int, float]] = field(default_factory=list)  # of all its evaluations, by step
 
 
 @dataclass

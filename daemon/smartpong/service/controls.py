@@ -95,6 +95,9 @@ class Controls:
                 if not now <= at < run.steps:
                     raise SmartPongError(f"--at must be from the run's step, {now:,}, to its end at {run.steps:,}.")
                 start = at + (now - at) % run.settings.batch  # the first iteration that begins there or later
+                if start >= run.steps:
+                    last = start - run.settings.batch
+                    raise SmartPongError(f"The run's last iteration begins at step {last:,}, so --at can be no later.")
                 self.registry.record(run, *edit_events(start, now, checked))
         return answers.Edited(run=run.run_id, step=start, values=checked)
 
@@ -213,4 +216,6 @@ class Controls:
                     self.registry.update(run, status=Status.QUEUED, error=None, steps=checked.get("steps", run.steps))
                     self.registry.note(run, "resume")
                 rows.append(answers.ResumedRow(**self.registry.row(run), restarted="steps" in checked, warning=warning))
+        for group in self.sweepers.keys() & {run.group for run in runs}:
+            self.sweepers[str(group)].save_best()
         return answers.Resumed(runs=rows)

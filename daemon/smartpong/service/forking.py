@@ -83,7 +83,9 @@ def fork(registry: RunRegistry, placement: Placement, parent: Run, plan: ForkPla
     if (config.game.rules, config.dataset) != (parent.settings.game.rules, parent.settings.dataset):
         checkpoint.state = {name: array for name, array in checkpoint.state.items() if name.startswith("agent.")}
         checkpoint.buffers = {}
-    checkpoint.progress = dataclasses.replace(checkpoint.progress, milestones=[step], scores=[], keep_last_only=False)
+    checkpoint.progress = dataclasses.replace(
+        checkpoint.progress, milestones=[step], scores=[], truncated=0, keep_last_only=False
+    )
     trust.remember(config.user_modules, plan.code_folder)
     run = new_run(
         config,

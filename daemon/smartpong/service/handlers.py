@@ -12,6 +12,7 @@ from pathlib import Path
 import psutil
 
 from smartpong.config import sweeps
+from smartpong.config.registry import game_variant
 from smartpong.config.run import RunConfig
 from smartpong.core import trust
 from smartpong.core.errors import SmartPongError, unknown
@@ -136,8 +137,12 @@ class Handlers:
             trust.remember(sweep.user_modules, request.folder)
             record = {"sweep": sweep.model_dump(), "folder": request.folder, "gpus": request.gpus}
             sweeper = Sweeper(self.supervisor, new_id(), record)
-            for plan, values in sweeper.points:
-                sweeper.config(plan, values)
+            variants = {game_variant(sweeper.config(plan, values).game) for plan, values in sweeper.points}
+            if sweep.space.search and len(variants) > 1:
+                raise SmartPongError(
+                    f"The search varies the game or its difficulty ({' and '.join(sorted(variants)[:2])}), so it would "
+                    "only find the easiest. Use a grid, which ranks each apart."
+                )
             return sweeper
 
         sweeper = await asyncio.to_thread(prepare)

@@ -141,7 +141,7 @@ class Supervisor:
         worker.heard = time.monotonic()
         activity = self.registry.activity[run.run_id] = Activity(worker.pid, phase="starting", pace=0)
         step = max(checkpoints.paths(self.registry.home, run.run_id), default=0)
-        committed = messages.Committed(step, run.seconds, run.score)
+        committed = messages.Committed(step, run.seconds, run.score, run.truncated)
         self.assignments[run.run_id] = Assignment(run, worker, allocation, activity, committed)
         self._store(
             run, status=Status.RUNNING, error=None, device=f"cuda:{allocation.gpu.number}" if allocation.gpu else "cpu"
@@ -260,9 +260,12 @@ class Supervisor:
     def _on_committed(self, assignment: Assignment, committed: messages.Committed) -> None:
         if committed.step > assignment.committed.step:
             self.crashes.pop(assignment.run.run_id, None)
+        has_new_score = len(committed.scores) > len(assignment.committed.scores)
         assignment.committed = committed
         assignment.activity.tail = [row for row in assignment.activity.tail if row[0] > committed.step]
-        self._store(assignment.run, score=committed.score)
+        self._store(assignment.run, score=committed.score, request=assignment.run.request_with(committed.truncated))
+        if has_new_score and assignment.run.sweep:
+            self.schedule()  # its sweep may prune it
 
     def _on_ended(self, assignment: Assignment, ending: messages.Ending, error: str | None) -> None:
         # A CUDA error spoils the whole process, and a user's module would stay imported as it was.
@@ -305,9 +308,18 @@ class Supervisor:
 
     def _release(self, assignment: Assignment, status: Status, event: str | None, error: str | None) -> None:
         run = assignment.run
+        committed = assignment.committed
         del self.assignments[run.run_id]
         del self.registry.activity[run.run_id]
-        self._store(run, event, status=status, error=error, **vars(assignment.committed))
+        self._store(
+            run,
+            event,
+            status=status,
+            error=error,
+            step=committed.step,
+            seconds=committed.seconds,
+            score=committed.score,
+        )
         log.info("%s (%s) is %s at step %d. %s", run.run_id, run.name, status, run.step, error or "")
         assignment.over.set()
         self.schedule()

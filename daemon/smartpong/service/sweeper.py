@@ -33,7 +33,7 @@ class Trial:
     drawn: dict[str, Any]
     runs: list[str]  # one for each seed
     queued: bool = False
-    estimates: list[tuple[int, float]] = field(default_factory=list)  # of its first seed, at tenths of the run
+    estimates: list[tuple[int, float]] = field(default_factory=list)  # see `Sweeper._lags`
     pruned: bool = False
     ended: bool = False
 
@@ -154,15 +154,10 @@ class Sweeper:
 
     def _follow(self, number: int, trial: Trial) -> None:
         runs = self._runs(trial)
-        activity = self.registry.activity.get(trial.runs[0])
-        if self.search and self.sweep.space.prune and activity and activity.estimate is not None:
-            tenth = 10 * runs[0].step // runs[0].steps
-            if tenth < 9 and tenth not in dict(trial.estimates) and not trial.pruned:
-                trial.estimates.append((tenth, activity.estimate))
-                trial.pruned = self.search.lags(number, tenth, activity.estimate)
-                if trial.pruned:
-                    for run in runs:
-                        self.registry.note(run, "stop", "Pruned: it lagged behind the sweep's other trials.")
+        if self.sweep.space.prune and not trial.pruned and self._lags(number, trial):
+            trial.pruned = True
+            for run in runs:
+                self.registry.note(run, "stop", "Pruned: it lagged behind the sweep's other trials.")
         if trial.pruned:
             for run in runs:
                 self.supervisor.dismiss(run)
@@ -172,6 +167,19 @@ class Sweeper:
             if self.search:
                 self.search.tell(number, self._score(trial), trial.pruned)
 
+    def _lags(self, number: int, trial: Trial) -> bool:
+        """By the evaluations of its first seed, at tenths of the run."""
+        assignment = self.supervisor.assignments.get(trial.runs[0])
+        if not self.search or not assignment:
+            return False
+        for step, score in assignment.committed.scores:
+            tenth = 10 * step // assignment.run.steps
+            if tenth < 9 and tenth not in dict(trial.estimates):
+                trial.estimates.append((tenth, score))
+                if self.search.lags(number, tenth, score):
+                    return True
+        return False
+
     def _may_go_on(self, run: Run) -> bool:
         """A run that the user or a full disk has paused may. One that diverged is a result."""
         if run.status != Status.PAUSED:
@@ -180,9 +188,9 @@ class Sweeper:
         return kinds[-1:] != ["rollback"]
 
     def _complete_results(self, trials: list[Trial]) -> list[TrialResult]:
-        """Of those trials that every seed has finished, best first."""
+        """Of those trials that every seed has finished unedited, best first."""
         rows = [self.registry.row(run) for trial in trials for run in self._runs(trial)]
-        return [result for result in rank_trials(rows) if result.complete]
+        return [result for result in rank_trials(rows) if result.counts]
 
     def _score(self, trial: Trial) -> float | None:
         results = self._complete_results([trial])
@@ -190,7 +198,12 @@ class Sweeper:
 
     def save_best(self) -> None:
         """Writes the best trial so far, so that a sweep that is stopped early has a winner too."""
-        if results := self._complete_results(self.trials):
+        results = self._complete_results(self.trials)
+        if not results or len({result.variant for result in results}) > 1:  # no score of one difficulty beats another's
+            self.registry.home.sweep(self.group, ".toml").unlink(missing_ok=True)
+            self.winner = None
+            self.best_run_id = None
+        else:
             best = self.registry.runs[results[0].runs[0]["run_id"]]
             if best.run_id != self.best_run_id:
                 self.winner = str(sweeps.save_winner(self.registry.home, self.group, written(best.settings)))

@@ -1,5 +1,6 @@
 """Answers to questions about runs. The daemon serves them, and with no daemon they are asked here directly."""
 
+import contextlib
 import json
 import logging
 import os
@@ -10,9 +11,10 @@ from pathlib import Path
 
 import numpy as np
 
-from smartpong.config.params import as_text, run_parameters
+from smartpong.config.params import run_parameters
 from smartpong.config.registry import game_label
 from smartpong.config.schedules import dump_schedule
+from smartpong.config.text import as_text
 from smartpong.config.timeline import Timeline
 from smartpong.core.errors import DamagedFile
 from smartpong.core.home import Home
@@ -30,13 +32,14 @@ from smartpong.protocol.answers import (
 )
 from smartpong.protocol.requests import GetHistory
 from smartpong.protocol.worker_messages import MetricsRow
-from smartpong.store import checkpoints, naming, parts
-from smartpong.store.curves import AXES, Curves, thin
+from smartpong.store import checkpoints, evaluations, naming, parts
+from smartpong.store.curves import AXES, Curves, average, thin
 from smartpong.store.runs import Event, Run, as_edits, load_events, load_runs, standing_edits
 
 CACHED_RUNS = 64
 LOG_BYTES = 16_000
 SHOWN_EVENTS = 200
+EVALUATION = "eval.score"  # the name of the evaluations' curve, among the metrics
 
 log = logging.getLogger("smartpong")
 
@@ -105,6 +108,8 @@ class Archive:
         self.damaged_events: dict[str, list[Path]] = {}
         self._events: dict[str, list[Event]] = {}
         self._curves: OrderedDict[str, Curves] = OrderedDict()
+        self._emulator_scores = evaluations.EmulatorScores(home)
+        self._latest_evaluation = evaluations.latest_id(home)
 
     def touch(self, run_id: str) -> None:
         self.version += 1
@@ -148,6 +153,34 @@ class Archive:
             idle.pace = self.timeline(run).at(run.step)["pace"]
         return idle
 
+    def emulator_score(self, run: Run) -> float | None:
+        return self._emulator_scores.score(run)
+
+    def _notice_evaluations(self) -> None:
+        """`smartpong eval` writes beside the daemon, and does not tell it."""
+        latest = evaluations.latest_id(self.home)
+        if latest != self._latest_evaluation:
+            self._latest_evaluation = latest
+            for run in self.runs.values():
+                if self._emulator_scores.refresh(run):
+                    self.touch(run.run_id)
+
+    def evaluation_curve(self, run: Run) -> list[tuple[int, float]]:
+        """The step and the mean score of each of the run's own evaluations."""
+        for path in reversed(checkpoints.paths(self.home, run.run_id).values()):
+            with contextlib.suppress(DamagedFile, FileNotFoundError):
+                return checkpoints.progress_of(path).scores
+        return []
+
+    def _is_edited_trial(self, run: Run) -> bool:
+        if not run.sweep:
+            return False
+        # Most trials have only their last event, and reading thousands of those would slow a listing.
+        is_unread = run.run_id not in self._events and run.status == Status.FINISHED
+        if is_unread and len(parts.numbered(self.home.folder("events", run.run_id))) <= 1:
+            return False
+        return any(edit.key != "pace" for edit in standing_edits(self.events(run)))
+
     def row(self, run: Run) -> RunRow:
         activity = self._activity(run)
         return RunRow(
@@ -161,6 +194,8 @@ class Archive:
             steps=run.steps,
             seconds=run.seconds,
             score=run.score,
+            truncated=run.truncated,
+            emulator_score=self.emulator_score(run),
             device=run.device,
             group=run.group,
             parent=run.parent,
@@ -170,6 +205,8 @@ class Archive:
             recipe=run.config_hash,
             sweep=run.sweep,
             trial=run.trial,
+            variant=run.variant if run.sweep else None,
+            edited=self._is_edited_trial(run),
             pid=activity.pid,
             phase=activity.phase,
             steps_per_s=activity.steps_per_s,
@@ -179,6 +216,7 @@ class Archive:
 
     def ls(self, since: int = 0, words: Iterable[str] | None = None) -> Listing:
         """The runs that changed after version `since`, oldest first: of all, or of those that the words name."""
+        self._notice_evaluations()
         run_ids = self.changed if words is None else [run.run_id for run in self.select(words)]
         changed = [run_id for run_id in run_ids if self.changed[run_id] > since]
         return Listing(
@@ -188,6 +226,7 @@ class Archive:
         )
 
     def show(self, word: str) -> RunDetails:
+        self._notice_evaluations()
         run = self.find(word)
         events = self.events(run)
         # An edit counts as made from when it is accepted, though the run may not have reported its step yet.
@@ -214,18 +253,30 @@ class Archive:
         curves = self._fresh_curves(run)
         tail = self.activity[run.run_id].tail if run.run_id in self.activity else []
         column = AXES.index(request.axis)
-        known = curves.names(tail)
+        axes = curves.points("episodes", tail)
+        evaluated = self._evaluation_points(run, axes)
+        known = sorted([*curves.names(tail), *([EVALUATION] if len(evaluated) else [])])
         series = {}
+        means = {}
         for name in request.names or known:
             if name not in known:
                 continue
-            points = curves.points(name, tail)
+            points = evaluated if name == EVALUATION else curves.points(name, tail)
             if request.span:
                 first, last = np.searchsorted(points[:, column], request.span)
                 points = points[max(0, first - 1) : last + 1]
             series[name] = thin(points, request.width, column)[:, [column, -1]].T.tolist()
-        marks = self._marks(run, curves.points("episodes", tail), column)
-        return RunHistory(names=known, series=series, marks=marks, levels=run.settings.game.levels)
+            means[name] = average(points, request.width, column)[:, [column, -1]].T.tolist()
+        marks = self._marks(run, axes, column)
+        return RunHistory(names=known, series=series, means=means, marks=marks, levels=run.settings.game.levels)
+
+    def _evaluation_points(self, run: Run, axes: np.ndarray) -> np.ndarray:
+        """As `Curves.points` has a metric's."""
+        curve = self.evaluation_curve(run)
+        if not curve or not len(axes):
+            return np.empty((0, 4))
+        steps, scores = np.array(curve).T
+        return np.column_stack([steps, *(np.interp(steps, axes[:, 0], axes[:, axis]) for axis in (1, 2)), scores])
 
     def _marks(self, run: Run, axes: np.ndarray, column: int) -> list[tuple[float, str]]:
         """The run's edits and its fork. `axes` has a row for each window, with its place on each axis."""

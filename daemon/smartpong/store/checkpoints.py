@@ -28,7 +28,8 @@ class Progress:
     seconds: float = 0
     milestones: list[int] = field(default_factory=list)  # the steps of the checkpoints that are kept for good
     scores: list[tuple[int, float]] = field(default_factory=list)  # (step, mean) of the run's own evaluations
-    evaluated_steps: int = 0  # what those cost, in agent steps
+    truncated: float = 0  # the fraction of the last one's games that a time limit cut
+    evaluated_steps: int = 0  # what those before the end cost, in agent steps
     keep_last_only: bool = False  # the last checkpoint of a sweep's trial, which keeps no other
     runtime_info: dict[str, Any] = field(default_factory=dict)  # see Trainer.runtime_info
 
@@ -118,9 +119,16 @@ def choose(home: Home, run_id: str, step: int | None = None, *, best: bool = Fal
     if not found:
         raise SmartPongError(f"Run {run_id} has no {'whole ' * bool(skip)}checkpoint. It gets one when it trains.")
     if best:
-        scores = [(score, at) for at, score in progress_of(found[max(found)]).scores if at in found]
+        progress = progress_of(found[max(found)])
+        scores = [(score, at) for at, score in progress.scores if at in found]
         if not scores:
             raise SmartPongError(f"Run {run_id} has not been scored yet. Leave out --best to take the latest.")
+        last_scored = max(at for _, at in scores)
+        if progress.milestones[-1] > last_scored:
+            raise SmartPongError(
+                f"Run {run_id} has not been evaluated since step {last_scored:,}, so its best checkpoint is not known. "
+                "Leave out --best to take the latest, or give --step."
+            )
         return max(scores)[1]
     if step is not None and step not in found:
         nearest = min(found, key=lambda at: abs(at - step))

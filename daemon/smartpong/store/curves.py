@@ -14,15 +14,26 @@ AXES = ("steps", "seconds", "episodes")
 MAX_POINTS = 20_000
 
 
+def _buckets(x: np.ndarray, count: int) -> np.ndarray:
+    return np.minimum(((x - x[0]) * (count / max(x[-1] - x[0], 1e-9))).astype(int), count - 1)
+
+
 def thin(points: np.ndarray, buckets: int, axis: int = 0) -> np.ndarray:
     """Of (points, 3 axes + value), the first, the last, and the lowest and highest of each stretch of the axis."""
     if len(points) <= 2 * buckets:
         return points
-    x = points[:, axis]
-    bucket = np.minimum(((x - x[0]) * (buckets / max(x[-1] - x[0], 1e-9))).astype(int), buckets - 1)
+    bucket = _buckets(points[:, axis], buckets)
     order = np.lexsort((points[:, -1], bucket))
     starts = np.flatnonzero(np.diff(bucket[order], prepend=-1))
     return points[np.unique([0, *order[starts], *order[starts - 1], len(points) - 1])]
+
+
+def average(points: np.ndarray, buckets: int, axis: int = 0) -> np.ndarray:
+    """Like `thin`, with the mean of each stretch. Only this may be smoothed or averaged further."""
+    if len(points) <= buckets:
+        return points
+    starts = np.flatnonzero(np.diff(_buckets(points[:, axis], buckets), prepend=-1))
+    return np.add.reduceat(points, starts) / np.diff(starts, append=len(points))[:, None]
 
 
 class Curves:
@@ -61,7 +72,7 @@ class Curves:
         points = np.column_stack([step, seconds, episodes, value])
         for name, chosen in rows.items():
             series = np.concatenate([self.series.get(name, points[:0]), points[chosen]])
-            self.series[name] = thin(series, MAX_POINTS // 4) if len(series) > MAX_POINTS else series
+            self.series[name] = average(series, MAX_POINTS // 2) if len(series) > MAX_POINTS else series
 
     def names(self, tail: Sequence[MetricsRow]) -> list[str]:
         return sorted({*self.series, *(name for _, _, values in tail[-50:] for name in values)})

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from smartpong.config.games import GameConfig
@@ -47,15 +48,13 @@ def write(out: Path, game: GameConfig, columns: Mapping[str, np.ndarray]) -> Non
     pq.write_table(table, out, compression="zstd", write_page_checksum=True)
 
 
-def _open(path: Path, game: GameConfig) -> tuple[pq.ParquetFile, list[int]]:
-    if not path.is_file():
-        raise SmartPongError(f"There is no dataset {path}. `smartpong record RUN` makes one.")
+def _check_origin(path: Path, stored: bytes, game: GameConfig) -> None:
+    """Of a file that `smartpong record` made. pandas and other writers drop this metadata."""
     try:
-        file = pq.ParquetFile(path, page_checksum_verification=True)
-        metadata = json.loads(file.schema_arrow.metadata[METADATA_KEY])
-        version, recorded, shape = metadata["format"], metadata["senses"], metadata["stored_shape"]
-    except (pa.ArrowException, OSError, KeyError, TypeError, ValueError):
-        raise SmartPongError(f"{path} is not a dataset that `smartpong record` made, or it is damaged.") from None
+        metadata = json.loads(stored)
+        version, recorded = metadata["format"], metadata["senses"]
+    except (KeyError, TypeError, ValueError):
+        raise SmartPongError(f"{path} is not a dataset, or it is damaged.") from None
     if version > FORMAT_VERSION:
         raise SmartPongError(f"{path} has format version {version}. Upgrade SmartPong.")
     for name, own in _game_settings(game).items():
@@ -63,22 +62,89 @@ def _open(path: Path, game: GameConfig) -> tuple[pq.ParquetFile, list[int]]:
             raise SmartPongError(
                 f"{path} was recorded with {name} {recorded[name]!s:.60}, and this run has {own!s:.60}."
             )
+
+
+def _open(path: Path, game: GameConfig) -> pq.ParquetFile:
+    if not path.is_file():
+        raise SmartPongError(f"There is no dataset {path}. `smartpong record RUN` makes one.")
+    try:
+        file = pq.ParquetFile(path, page_checksum_verification=True)
+    except (pa.ArrowException, OSError):
+        raise SmartPongError(f"{path} is not a dataset in Parquet, or it is damaged.") from None
+    if missing := [name for name in COLUMNS if name not in file.schema_arrow.names]:
+        raise SmartPongError(f"{path} has no column {', '.join(missing)}. A dataset has {', '.join(COLUMNS)}.")
+    if stored := (file.schema_arrow.metadata or {}).get(METADATA_KEY):
+        _check_origin(path, stored, game)
     _check_rows(game, file.metadata.num_rows)
-    return file, shape
+    return file
+
+
+def _refuse_rows(path: Path, faulty: np.ndarray, fault: str) -> None:
+    if faulty.any():
+        raise SmartPongError(f"{path}, row {faulty.argmax():,} (counting from 0): {fault}.")
+
+
+def _numbers(path: Path, file: pq.ParquetFile, name: str) -> np.ndarray:
+    """A column as (rows, values)."""
+    try:
+        values = file.read([name])[name].combine_chunks()
+    except (pa.ArrowException, OSError):
+        raise SmartPongError(f"{path} is damaged.") from None
+    rows = len(values)
+    while hasattr(values, "flatten") and not pa.types.is_struct(values.type):
+        lengths = pc.list_value_length(values)
+        if lengths.null_count or len(lengths.unique()) > 1:
+            raise SmartPongError(f"{path}: not every row's {name} has the same length.")
+        values = values.flatten()
+    if not any(is_kind(values.type) for is_kind in (pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean)):
+        raise SmartPongError(f"{path}: {name} must hold numbers, not {values.type}.")
+    is_missing = values.is_null().to_numpy(zero_copy_only=False) if values.null_count else np.zeros(rows, bool)
+    _refuse_rows(path, np.any(is_missing.reshape(rows, -1), axis=1), f"its {name} is missing or NaN")
+    numbers = values.to_numpy(zero_copy_only=False, writable=True).reshape(rows, -1)
+    _refuse_rows(path, ~np.isfinite(numbers).all(1), f"its {name} is NaN or infinite")
+    return numbers
+
+
+def _read_steps(path: Path, file: pq.ParquetFile, game: GameConfig) -> dict[str, np.ndarray]:
+    """All but the observations, checked."""
+    columns = {}
+    for name in COLUMNS[1:]:
+        numbers = _numbers(path, file, name)
+        if numbers.shape[1] != 1:
+            raise SmartPongError(f"{path}: each row must have one {name}, not {numbers.shape[1]}.")
+        columns[name] = numbers[:, 0]
+    actions = len(game.action_names)
+    _refuse_rows(path, ~np.isin(columns["action"], range(actions)), f"its action is not from 0 to {actions - 1}")
+    columns["action"] = columns["action"].astype(np.int64)
+    for name in FLAGS:
+        _refuse_rows(path, ~np.isin(columns[name], (0, 1)), f"its {name} is not true or false")
+        columns[name] = columns[name] > 0
+    stop, ended, valid = (columns[name] for name in FLAGS)
+    _refuse_rows(
+        path,
+        (valid & ended & ~stop)[:-1] & valid[1:],
+        "it has ended and not stop, so the next row must hold the episode's last observation, with valid false",
+    )
+    if valid[-1] and not stop[-1]:  # nothing shows what followed it
+        ended[-2:] = True
+        valid[-1] = False
+    return columns
+
+
+def _digest(file: pq.ParquetFile) -> str:
+    return hashlib.sha256(str(file.metadata.to_dict()).encode()).hexdigest()[:16]
 
 
 def fingerprint(path: Path, game: GameConfig) -> str:
-    """Checks that the file suits the game, from its footer alone, which also tells if it is later replaced."""
-    return hashlib.sha256(str(_open(path, game)[0].metadata.to_dict()).encode()).hexdigest()[:16]
+    """Checks all but the observations, which may be large. The result tells if the file is later replaced."""
+    file = _open(path, game)
+    _read_steps(path, file, game)
+    return _digest(file)
 
 
 def read(path: Path, game: GameConfig, expected: str) -> dict[str, np.ndarray]:
-    if fingerprint(path, game) != expected:
+    """The observations are flat: (rows, values)."""
+    file = _open(path, game)
+    if _digest(file) != expected:
         raise SmartPongError(f"{path} has changed since the run was queued. Put the first one back, or start anew.")
-    file, shape = _open(path, game)
-    try:
-        table = file.read(list(COLUMNS))
-    except (pa.ArrowException, OSError):
-        raise SmartPongError(f"{path} is damaged.") from None
-    columns = {name: np.array(table[name].to_numpy()) for name in COLUMNS[1:]}
-    return columns | {"observation": np.array(table["observation"].combine_chunks().flatten()).reshape(-1, *shape)}
+    return _read_steps(path, file, game) | {"observation": _numbers(path, file, "observation")}

@@ -1,6 +1,5 @@
 """A worker's side of the store: rows pile up, and a commit writes them and then the checkpoint."""
 
-import secrets
 import shutil
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -13,7 +12,7 @@ import pyarrow as pa
 from smartpong.core.errors import DamagedFile, DiskError
 from smartpong.core.home import Home
 from smartpong.core.scene import Frame
-from smartpong.store import checkpoints, parts
+from smartpong.store import checkpoints, evaluations, parts
 from smartpong.store.checkpoints import Checkpoint, Progress
 from smartpong.store.tables import SCHEMAS, WORKER_TABLES
 
@@ -24,17 +23,6 @@ MAX_PENDING, MAX_PENDING_BYTES = 32, 1 << 28
 RESERVE_BYTES = 50_000_000  # left free, so that the supervisor can still record why the run paused
 
 Columns = Mapping[str, Any]
-
-
-def eval_rows(run_id: str, eval_id: str, step: int, game: str, seed: int, episodes: Columns) -> pa.Table:
-    labels = {"eval_id": eval_id, "step": step, "game": game, "seed": seed}
-    return parts.build("evals", run_id, labels | dict(episodes), len(episodes["reward"]))
-
-
-def save_evaluation(home: Home, run_id: str, step: int, game: str, seed: int, episodes: Columns) -> None:
-    """A user's evaluation has a file of its own, which a resume leaves alone."""
-    eval_id = f"eval-{secrets.token_hex(6)}"
-    parts.write(home, "evals", run_id, f"{eval_id}.parquet", eval_rows(run_id, eval_id, step, game, seed, episodes))
 
 
 def recover(home: Home, run_id: str, complain: Callable[[str], None]) -> Checkpoint | None:
@@ -75,15 +63,15 @@ class Journal:
         self.others: dict[str, Callable[[], pa.Table]] = {}
         self.rows = 0
 
-    def add_window(self, step: int, seconds: float, episodes: Columns | None, metrics: Mapping[str, float]) -> None:
-        if episodes and len(episodes["episode"]):
+    def add_window(self, step: int, seconds: float, episodes: Columns, metrics: Mapping[str, float]) -> None:
+        if len(episodes["episode"]):
             self.episodes.append(episodes)
             self.rows += len(episodes["episode"])
         self.metrics.append((step, seconds, metrics))
         self.rows += len(metrics)
 
-    def add_evaluation(self, step: int, game: str, seed: int, episodes: Columns) -> None:
-        self.others["evals"] = lambda: eval_rows(self.run_id, f"mark-{step}", step, game, seed, episodes)
+    def add_evaluation(self, eval_id: str, step: int, game: str, seed: int, episodes: Columns) -> None:
+        self.others["evals"] = lambda: evaluations.rows(self.run_id, eval_id, step, game, seed, episodes)
 
     def add_replay(self, step: int, frames: Sequence[Frame]) -> None:
         labels = {"run_id": self.run_id, "step": step}

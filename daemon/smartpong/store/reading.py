@@ -18,7 +18,7 @@ def read_table(
 ) -> pa.Table:
     """The rows of these runs, or of all. A damaged part is left out, with a warning that names it."""
     if table not in SCHEMAS:
-        raise unknown("table", table, SCHEMAS)
+        raise unknown("table", table, [*SCHEMAS, "curves"])
     for column in set(columns or ()) - set(SCHEMAS[table].names):
         raise unknown(f"column of {table} called", column, SCHEMAS[table].names)
     empty = SCHEMAS[table].empty_table().select(columns or SCHEMAS[table].names)

@@ -9,11 +9,12 @@ import shutil
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
-from smartpong.config.run import RunConfig, build
+from smartpong.config.registry import game_variant
+from smartpong.config.run import RunConfig, build, build_game
 from smartpong.config.timeline import Edit
 from smartpong.core.errors import DamagedFile, DiskError
 from smartpong.core.home import Home
@@ -32,6 +33,11 @@ def now() -> datetime:
 def new_id() -> str:
     """Starts with a letter, so that no reader takes it for a number."""
     return secrets.choice(LETTERS) + "".join(secrets.choice(LETTERS + "23456789") for _ in range(7))
+
+
+@lru_cache(256)
+def _variant(game_json: str) -> str:
+    return game_variant(build_game(json.loads(game_json)))
 
 
 @dataclass(kw_only=True)
@@ -86,11 +92,29 @@ class Run:
         """The CUDA_VISIBLE_DEVICES of whoever queued it."""
         return self._origin.get("gpus")
 
+    @property
+    def truncated(self) -> float | None:
+        """The fraction of the games behind `score` that a time limit cut. The table has no column for it."""
+        return json.loads(self.request).get("truncated") if "truncated" in self.request else None
+
+    def request_with(self, truncated: float | None) -> str:
+        others = {key: value for key, value in self._origin.items() if key != "truncated"}
+        return json.dumps(others | {"truncated": truncated} if truncated else others)
+
+    @cached_property
+    def variant(self) -> str:
+        """Its game, with the settings that make that harder or easier than usual."""
+        return _variant(json.dumps(json.loads(self.config)["game"]))
+
     @cached_property
     def config_hash(self) -> str:
-        """Equal for runs that differ only in their seed, name or pace. A fork has one of its own."""
-        ignored = {"seed": None, "name": None, "pace": None}
-        table = json.loads(self.config) | ignored | {"fork": self.run_id if self.parent else None}
+        """Equal for runs that differ only in their seed, or in what changes no result. A fork has one of its own."""
+        table = json.loads(self.config)
+        for key in ("seed", "name", "pace", "eval_every"):
+            table.pop(key, None)
+        if table["game"].get("drawing"):
+            del table["game"]["map"]
+        table["fork"] = self.run_id if self.parent else None
         return hashlib.sha256(json.dumps(table).encode()).hexdigest()[:12]
 
 

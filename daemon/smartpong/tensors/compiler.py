@@ -66,6 +66,7 @@ class Compiler:
             return function
         # A reused worker compiles the same functions for many configs.
         torch._dynamo.config.recompile_limit = torch._dynamo.config.accumulated_recompile_limit = 1 << 20
+        torch._dynamo.config.allow_rnn = True  # for a user's network
         options = OPTIONS | self.device.inductor_options
         return cast(F, torch.compile(function, fullgraph=True, dynamic=False, options=options))
 

@@ -59,6 +59,8 @@ def make_agent(
         acts_only=acts_only,
     )
     kind, agent_config = _learner(config)
+    if agent_config.declaration:  # so that `config.lr`, say, follows edits as `live["lr"]` does
+        agent_config = agent_config.model_copy(update=live)
     with torch.random.fork_rng(devices=[]):  # for a user's learner that draws its first weights as torch.nn does
         torch.default_generator.manual_seed(mix(config.seed, "torch"))
         return kind(agent_config, setup)

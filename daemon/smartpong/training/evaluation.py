@@ -20,15 +20,23 @@ from smartpong.tensors.noise import Noise, mix
 from smartpong.training.assembly import Arrays, load_agent
 from smartpong.training.loops import noise_by_step
 from smartpong.training.replays import pack_frames, unpack_frames
+from smartpong.training.scores import score_by_points
 
 CHUNK = 32  # steps between checks of which games have ended
 REPLAY_STEPS = 3200
+POINT_STEPS = 640  # of each env, in an evaluation by points
 
 
 class Evaluation(NamedTuple):
-    episodes: dict[str, np.ndarray]  # reward, score, length
+    episodes: dict[str, np.ndarray]  # reward, score, length, truncated
     frames: list[Frame]  # of the first game
-    steps: int  # of the longest game
+    steps: int  # played, by all envs together
+    by_points: bool = False  # then it has one episode, which stands for the mean
+
+
+def joined(parts: list[Evaluation]) -> Evaluation:
+    episodes = {name: np.concatenate([part.episodes[name] for part in parts]) for name in parts[0].episodes}
+    return Evaluation(episodes, parts[0].frames, sum(part.steps for part in parts))
 
 
 class Evaluator:
@@ -43,10 +51,11 @@ class Evaluator:
         self.observation = game.observe().clone()
         self.noise = noise_by_step(noise, game, CHUNK)
         self.finished = torch.zeros(game.envs, dtype=torch.bool, device=device)
-        self.totals = torch.zeros(3, game.envs, dtype=torch.float64, device=device)  # reward, score, length
+        self.totals = torch.zeros(4, game.envs, dtype=torch.float64, device=device)  # as in `Evaluation.episodes`
+        self.points = torch.zeros(2, dtype=torch.float64, device=device)  # won and lost, in later episodes too
 
     def state(self) -> list[Tensor]:
-        return [*self.game.state().values(), self.observation, self.finished, self.totals]
+        return [*self.game.state().values(), self.observation, self.finished, self.totals, self.points]
 
     def play(self) -> Tensor:
         """Returns the packed frames."""
@@ -56,14 +65,41 @@ class Evaluator:
             decision = self.act(observation, agent_noise)
             step = self.game.step(decision.action, game_noise)
             observation = step.observation
-            totals = step.info.reward, step.info.score, step.info.length
-            rows.append((step.render_state, decision.action, decision.outputs, step.done, *totals))
-        render_states, action, outputs, done, *so_far = map(torch.stack, zip(*rows, strict=True))
+            totals = step.info.reward, step.info.score, step.info.length, step.info.truncated
+            rows.append(
+                (step.render_state, decision.action, decision.outputs, step.info.score_delta, step.done, *totals)
+            )
+        render_states, action, outputs, score_delta, done, *so_far = map(torch.stack, zip(*rows, strict=True))
         first_end = (done > 0) & (done.cumsum(0) == 1) & ~self.finished
         self.totals += torch.where(first_end, torch.stack(so_far), 0).sum(1)
+        self.points += torch.stack([score_delta.clamp(min=0).sum(), -score_delta.clamp(max=0).sum()])
         self.finished |= first_end.any(0)
         self.observation.copy_(observation)
         return pack_frames(render_states, action, outputs)
+
+
+class _Play(NamedTuple):
+    evaluator: Evaluator
+    noise: Noise
+    chunk: Callable[[], Tensor]
+
+
+def _prepare(config: RunConfig, arrays: Arrays, seed: int, compiler: Compiler) -> _Play:
+    device = compiler.device
+    game = make_game(config.game, mix(seed, "evaluation"), device.torch_device, compiler)
+    agent = load_agent(config, game.observe(), game.features, arrays)
+    noise = Noise(mix(seed, "evaluation"), device.torch_device, seeds_torch=bool(config.references))
+    if not config.game.on_device:
+        evaluator = Evaluator(game, agent.act_greedy, noise, CPU.torch_device)
+        return _Play(evaluator, noise, evaluator.play)
+    act_greedy = compiler(agent.act_greedy)
+
+    def act(observation: Tensor, uniform: Tensor) -> Decision:
+        compiler.mark_dynamic(0, observation, uniform)  # one compiled function then serves any number of games
+        return act_greedy(observation, uniform)
+
+    evaluator = Evaluator(game, act, noise, device.torch_device)
+    return _Play(evaluator, noise, device.graph(evaluator.play, [*evaluator.state(), *agent.state().values()]))
 
 
 def evaluate(
@@ -72,32 +108,45 @@ def evaluate(
     game_config: GameConfig,
     seed: int,
     compiler: Compiler,
-    abandon: Callable[[], bool] = lambda: False,
+    abandon: Callable[[int], bool] = lambda steps: False,
+    with_frames: bool = True,
 ) -> Evaluation | None:
     """Plays `game_config.envs` episodes with a checkpoint's agent. Returns None if `abandon` came true first."""
-    device = compiler.device
-    config = config.model_copy(update={"game": game_config})
-    game = make_game(game_config, mix(seed, "evaluation"), device.torch_device, compiler)
-    agent = load_agent(config, game.observe(), game.features, arrays)
-    noise = Noise(mix(seed, "evaluation"), device.torch_device, seeds_torch=bool(config.references))
-    if game_config.on_device:
-        evaluator = Evaluator(game, compiler(agent.act_greedy), noise, device.torch_device)
-        play = device.graph(evaluator.play, [*evaluator.state(), *agent.state().values()])
-    else:
-        evaluator = Evaluator(game, agent.act_greedy, noise, CPU.torch_device)
-        play = evaluator.play
+    evaluator, noise, play_chunk = _prepare(config.model_copy(update={"game": game_config}), arrays, seed, compiler)
+    game = evaluator.game
     packed = []
-    played = 0
+    rows = 0
+    steps = 0
     with contextlib.closing(game):
-        while not evaluator.finished.all():
-            if abandon():
+        while playing := int((~evaluator.finished).sum()):
+            if abandon(steps):
                 return None
-            noise.redraw(played)
-            chunk = play()
-            if played < REPLAY_STEPS:
+            noise.redraw(rows)
+            chunk = play_chunk()
+            if with_frames and rows < REPLAY_STEPS:
                 packed.append(chunk.to("cpu", copy=True))
-            played += CHUNK
+            rows += CHUNK
+            steps += CHUNK * (game.envs if game_config.on_device else playing)
             game.skip_finished(evaluator.finished)
-        reward, score, length = evaluator.totals.cpu().numpy()
-        frames = unpack_frames(torch.cat(packed)[: int(length[0])].tolist(), 0, game, len(game_config.action_names))
-    return Evaluation({"reward": reward, "score": score, "length": length.astype(np.int64)}, frames, played)
+        reward, score, length, truncated = evaluator.totals.cpu().numpy()
+        first_game = torch.cat(packed)[: int(length[0])].tolist() if packed else []
+        frames = unpack_frames(first_game, 0, game, len(game_config.action_names))
+    episodes = {"reward": reward, "score": score, "length": length.astype(np.int64), "truncated": truncated > 0}
+    return Evaluation(episodes, frames, steps)
+
+
+def evaluate_by_points(
+    config: RunConfig, arrays: Arrays, seed: int, compiler: Compiler, abandon: Callable[[int], bool]
+) -> Evaluation | None:
+    """The score that the points of a few steps imply. It costs the same however long the rallies are."""
+    evaluator, noise, play_chunk = _prepare(config, arrays, seed, compiler)
+    for rows in range(0, POINT_STEPS, CHUNK):
+        if abandon(rows * config.game.envs):
+            return None
+        noise.redraw(rows)
+        play_chunk()
+    steps = POINT_STEPS * config.game.envs
+    won, lost = evaluator.points.tolist()
+    score, truncated = score_by_points(won, lost, steps, config.game)
+    row = {"reward": score, "score": score, "length": steps, "truncated": truncated}
+    return Evaluation({name: np.array([value]) for name, value in row.items()}, [], steps, by_points=True)

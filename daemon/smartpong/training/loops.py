@@ -7,6 +7,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from smartpong.config.run import RunConfig
 from smartpong.core.agent import Agent, Decision, Metrics, Rollout
 from smartpong.core.game import Game, TimeStep
 from smartpong.tensors.devices import Device
@@ -30,12 +31,15 @@ def noise_by_step(noise: Noise, game: Game, steps: int) -> list[tuple[Tensor, Te
 class Loop:
     """Collects a rollout, then learns from it."""
 
-    def __init__(self, game: Game, actor: Agent, learner: Agent, noise: Noise, steps: int, device: Device) -> None:
+    def __init__(
+        self, config: RunConfig, game: Game, actor: Agent, learner: Agent, noise: Noise, device: Device
+    ) -> None:
+        self.config = config
         self.game = game
         self.actor = actor
         self.learner = learner
         self.device = device
-        self.noise = noise_by_step(noise, game, steps)
+        self.noise = noise_by_step(noise, game, config.agent.rollout)
         self.observation = game.observe().clone()  # (envs, ...): what the next step starts from
         self.act: Callable[[Tensor, Tensor], Decision] = actor.act
         self.update: Callable[[Rollout], Metrics] = learner.update
@@ -85,7 +89,7 @@ class Loop:
     def iterate(self) -> Iteration:
         rollout, steps, metrics = self.collect_and_update()
         frames = pack_frames(torch.stack([step.render_state for step in steps]), rollout.action, rollout.outputs)
-        return Iteration(rollout, record(steps, frames, metrics))
+        return Iteration(rollout, record(self.config.game, steps, frames, metrics))
 
     def close(self) -> None:
         self.game.close()

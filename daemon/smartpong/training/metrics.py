@@ -8,9 +8,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from smartpong.config.games import GameConfig
 from smartpong.config.run import RunConfig
+from smartpong.core.agent import check_metrics
 from smartpong.core.game import Game, TimeStep
 from smartpong.tensors.devices import Device
+from smartpong.training import scores
 from smartpong.training.replays import RecentFrames
 
 MAX_WINDOW_STEPS = 2_000_000
@@ -36,27 +39,29 @@ class Report(NamedTuple):
     metrics: dict[str, float]
 
 
-def count_scores(score_delta: Tensor, done: Tensor) -> Tensor:
-    """Points won, points lost and episodes ended: what `Game.estimate` takes."""
-    return torch.stack([score_delta.clamp(min=0).sum(), -score_delta.clamp(max=0).sum(), done.sum()])
-
-
-def record(steps: Sequence[TimeStep], frames: Tensor, metrics: Mapping[str, Tensor]) -> Record:
+def record(game: GameConfig, steps: Sequence[TimeStep], frames: Tensor, metrics: Mapping[str, Tensor]) -> Record:
     done = torch.stack([step.done for step in steps])
     score_delta = torch.stack([step.info.score_delta for step in steps])
     columns: list[Tensor] = []
     for step in steps:
         columns += [step.info.reward, step.info.score, step.info.length, step.info.truncated]
     episode_info = torch.stack(columns).unflatten(0, (len(steps), -1))
+    check_metrics(metrics)
     values = torch.stack(list(metrics.values())) if metrics else frames.new_zeros(0)
-    return Record(done, episode_info, count_scores(score_delta, done), frames, values, tuple(metrics))
+    return Record(
+        done,
+        episode_info,
+        scores.count_scores(game, score_delta, episode_info[:, 1], done),
+        frames,
+        values,
+        tuple(metrics),
+    )
 
 
 class MetricsBuffer:
     """Holds a window of iterations' records, so that the device is read once for all of them."""
 
     def __init__(self, game: Game, config: RunConfig, device: Device) -> None:
-        self.game = game
         self.config = config
         self.longest = min(MAX_WINDOW_STEPS // config.batch, MAX_WINDOW_ROWS // config.agent.rollout)
         if device.asynchronous:
@@ -110,7 +115,7 @@ class MetricsBuffer:
             sums = [old * decay + new for old, new in zip(sums, counts, strict=True)]
         seen += rollout * len(score_counts)
         self.estimate_sums.copy_(torch.tensor([*sums, seen], dtype=torch.float64))
-        return self.game.estimate(*sums) if seen >= horizon else None
+        return scores.estimate(self.config.game, sums) if seen >= horizon and not self.config.dataset else None
 
     def _episodes(self, records: list[Record], first_episode: int) -> dict[str, np.ndarray]:
         done = torch.stack([record.done for record in records])

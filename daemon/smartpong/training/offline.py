@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from smartpong.core.errors import SmartPongError
 from smartpong.core.game import EpisodeInfo, Game, TimeStep
 
 
@@ -16,10 +17,17 @@ class DatasetGame(Game):
         self.envs = real.envs
         self.real = real
         self.size = len(columns["action"])
+        example = real.observe()[0]
+        if columns["observation"][0].size != example.numel():
+            raise SmartPongError(
+                f"The dataset's observations have {columns['observation'][0].size} values, and this game's have "
+                f"{example.numel()}."
+            )
+        dtypes = {"observation": example.dtype, "action": torch.int64}
         self.columns = {}
         for name, column in columns.items():
-            dtype = None if name in ("observation", "action") else torch.float32
-            self.columns[name] = torch.as_tensor(column, dtype=dtype, device=device)
+            self.columns[name] = torch.as_tensor(column, dtype=dtypes.get(name, torch.float32), device=device)
+        self.columns["observation"] = self.columns["observation"].reshape(self.size, *example.shape)
         self.rows = (torch.arange(self.envs, device=device) * self.size // self.envs + seed) % self.size
 
     def observe(self) -> Tensor:
@@ -40,6 +48,3 @@ class DatasetGame(Game):
     def state(self) -> dict[str, Tensor]:
         """By its name in stored checkpoints."""
         return {"places": self.rows}
-
-    def estimate(self, won: float, lost: float, episodes: float) -> float | None:
-        return None

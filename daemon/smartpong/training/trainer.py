@@ -56,9 +56,9 @@ class Trainer:
         self.loop: Loop
         if config.overlapped:
             actor = self._make_agent(Noise(0, device.torch_device), acts_only=True)
-            self.loop = OverlappedLoop(self.game, actor, self.agent, self.noise, config.agent.rollout, device)
+            self.loop = OverlappedLoop(config, self.game, actor, self.agent, self.noise, device)
         else:
-            self.loop = Loop(self.game, self.agent, self.agent, self.noise, config.agent.rollout, device)
+            self.loop = Loop(config, self.game, self.agent, self.agent, self.noise, device)
 
         self.advance: Callable[[], Iteration] = self.loop.iterate
         if config.on_device:

@@ -10,13 +10,14 @@ from torch import Tensor, nn
 
 from smartpong.config.run import RunConfig
 from smartpong.config.timeline import Timeline
+from smartpong.core.agent import Decision
 from smartpong.core.errors import SmartPongError
 from smartpong.games.base import TensorGame
 from smartpong.tensors.devices import Device
 from smartpong.training.assembly import Arrays
 from smartpong.training.trainer import Trainer
 
-MAX_DEPTH = 5
+MAX_DEPTH = 8
 ITERATIONS = 2
 
 Value = Tensor | int | float
@@ -28,7 +29,7 @@ def _values(path: str, item: object, depth: int = 0) -> Iterator[tuple[str, Valu
     if isinstance(item, Tensor | int | float):
         yield path, item
     elif isinstance(item, nn.Module):
-        children = item.state_dict(keep_vars=True)
+        children = vars(item) | dict(item.named_children()) | dict(item.named_parameters(recurse=False))
     elif isinstance(item, Mapping):
         children = {key if isinstance(key, str) else place: item[key] for place, key in enumerate(item)}
     elif isinstance(item, list | tuple):
@@ -59,6 +60,23 @@ def _lost_state(path: str, how: str) -> SmartPongError:
     )
 
 
+def _check_interface(trainer: Trainer) -> None:
+    """So that a slip shows where it was made."""
+    name = type(trainer.agent).__name__
+    envs = trainer.game.envs
+    observation = trainer.game.observe()
+    decision = trainer.agent.act(observation, torch.zeros(envs, device=observation.device))
+    if not isinstance(decision, Decision):
+        raise SmartPongError(f"{name}.act must return a Decision.")
+    shapes = {"action": (envs,), "outputs": (len(trainer.config.game.action_names), envs), "value": (envs,)}
+    for field, shape in shapes.items():
+        found = getattr(getattr(decision, field), "shape", ())
+        if found != shape:
+            raise SmartPongError(
+                f"{name}.act gave {field} of shape {tuple(found)}. For {envs} envs it must be {shape}."
+            )
+
+
 def check_user_code(config: RunConfig, device: Device, dataset: Arrays | None) -> None:
     """`device` must have no graphs."""
     trainer = Trainer(config.model_copy(update={"compile": False}), device, dataset=dataset)
@@ -74,6 +92,7 @@ def check_user_code(config: RunConfig, device: Device, dataset: Arrays | None) -
         if isinstance(value, Tensor) and _address(value) not in kept
     }
     try:
+        _check_interface(trainer)
         for _ in range(ITERATIONS):
             trainer.iterate(Timeline(config).at(trainer.step))
     finally:

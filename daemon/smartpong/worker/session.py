@@ -11,8 +11,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from smartpong.config.games import GameConfig
-from smartpong.config.run import RunConfig, build
+from smartpong.config.run import build
 from smartpong.config.timeline import Edit, Timeline
 from smartpong.core.errors import SmartPongError
 from smartpong.core.home import Home
@@ -24,7 +23,8 @@ from smartpong.store.checkpoints import Checkpoint, Progress
 from smartpong.store.journal import Journal, recover
 from smartpong.tensors.compiler import Compiler, missing_tool, triton_failure
 from smartpong.tensors.devices import CPU, Cuda
-from smartpong.training.evaluation import Evaluation, evaluate
+from smartpong.training import evaluation_plan
+from smartpong.training.evaluation import Evaluation
 from smartpong.training.trainer import Snapshot, Trainer
 from smartpong.training.user_checks import check_user_code
 from smartpong.worker.link import Link
@@ -33,10 +33,7 @@ from smartpong.worker.telemetry import Telemetry
 
 T = TypeVar("T")
 
-MILESTONES = 20
 LARGE_BYTES = 1 << 20
-EVALUATION_SEED = 0
-EVALUATION_FRACTION = 0.05  # of the steps trained: what evaluations before the last may play
 
 
 class Diverged(SmartPongError):
@@ -185,56 +182,84 @@ class Session:
             "good checkpoint. Lower lr with `smartpong set`, then resume it."
         )
 
-    def _milestone_due(self) -> bool:
-        if self.is_trial:
-            return self.trainer.step >= self.timeline.steps and self.trainer.step not in self.progress.milestones
-        if not self.progress.milestones:
+    def _is_kept(self) -> bool:
+        """Whether this step's checkpoint is a milestone. A sweep's trial keeps only its last."""
+        step = self.trainer.step
+        if step >= self.timeline.steps:
             return True
-        return self._milestones_passed(self.trainer.step) > self._milestones_passed(self.progress.milestones[-1])
+        if self.is_trial:
+            return False
+        return not step or evaluation_plan.crosses(self.config, step, self.timeline.steps, evaluation_plan.MILESTONES)
 
-    def _milestones_passed(self, step: int) -> int:
-        return min(MILESTONES, step * MILESTONES // self.timeline.steps)
+    def _is_evaluated(self) -> bool:
+        step = self.trainer.step
+        if step >= self.timeline.steps:
+            return True
+        if not evaluation_plan.is_due(self.config, step, self.timeline.steps, self.is_trial):
+            return False
+        return not evaluation_plan.has_budget(self.config) or self._within_budget(0, step)
+
+    def _within_budget(self, played: int, steps: int) -> bool:
+        return self.progress.evaluated_steps + played <= evaluation_plan.BUDGET * steps
+
+    def _milestone_due(self) -> bool:
+        step = self.trainer.step
+        if step in self.progress.milestones or any(step == scored for scored, _ in self.progress.scores[-1:]):
+            return False
+        return self._is_kept() or self._is_evaluated()
 
     def _keep_milestone(self) -> None:
-        """Keeps a checkpoint and a replay for good, with a score if the run has ended or can afford one."""
+        """Commits a checkpoint, with its evaluation and its replay if those are due."""
         self._flush_metrics()
         progress = self.progress
-        config = self.timeline.config_at(progress.step)
-        game = config.game
-        frames = None
         snapshot = self._snapshot()
-        # Counted in steps, not seconds, so which milestones are scored does not depend on the machine's load.
-        affordable = progress.evaluated_steps < EVALUATION_FRACTION * progress.step
-        if affordable or progress.step >= self.timeline.steps or (self.config.dataset and progress.step):
+        frames = None
+        if self._is_evaluated():
             self.telemetry.enter("evaluating")
-            evaluated = game.model_copy(update={"envs": self.config.eval_episodes})
-            result = self._evaluate(config, snapshot.state, evaluated)
+            result = self._evaluate(snapshot.state)
             self.telemetry.enter("training")
-            if result is None:
+            if result:
+                progress.scores.append((progress.step, float(result.episodes["score"].mean())))
+                progress.truncated = float(result.episodes["truncated"].mean())
+                eval_id = f"{'points' if result.by_points else 'mark'}-{progress.step}"
+                self.journal.add_evaluation(
+                    eval_id, progress.step, self.config.game.id, evaluation_plan.SEED, result.episodes
+                )
+                frames = result.frames
+            elif self.link.halted.is_set():
                 return
-            # Where training steps thousands of envs at once, a step of a few costs about an eighth as much.
-            progress.evaluated_steps += result.steps * max(evaluated.envs, game.envs // 8)
-            progress.scores.append((progress.step, float(result.episodes["score"].mean())))
-            self.journal.add_evaluation(progress.step, game.id, EVALUATION_SEED, result.episodes)
-            frames = result.frames
-            if self.config.dataset:  # with no play of its own, its evaluations are its curve
-                curve = {"estimate": progress.scores[-1][1]}
-                self.journal.add_window(progress.step, progress.seconds, None, curve)
-                self.telemetry.add_window(curve)
-        if frames := frames or self.trainer.metrics.recent_frames.clip():
-            self.journal.add_replay(progress.step, frames)
-        progress.milestones.append(progress.step)
-        progress.keep_last_only = self.is_trial
-        self._commit(snapshot._replace(buffers={}) if self.is_trial else snapshot)
+        has_ended = progress.step >= self.timeline.steps
+        if has_ended or not self.is_trial:
+            if frames := frames or self.trainer.metrics.recent_frames.clip():
+                self.journal.add_replay(progress.step, frames)
+            progress.milestones.append(progress.step)
+            progress.keep_last_only = self.is_trial
+        self._commit(snapshot._replace(buffers={}) if self.is_trial and has_ended else snapshot)
 
-    def _evaluate(self, config: RunConfig, state: dict[str, np.ndarray], game: GameConfig) -> Evaluation | None:
+    def _evaluate(self, state: dict[str, np.ndarray]) -> Evaluation | None:
+        """None if the run was halted, or if the evaluation used up the budget of the whole run."""
+        config = self.timeline.config_at(self.progress.step)
+        steps = self.timeline.steps
+        has_ended = self.progress.step >= steps
+        played = 0
+
+        def abandon(so_far: int) -> bool:
+            nonlocal played
+            played = so_far
+            is_bounded = not has_ended and evaluation_plan.has_budget(config)
+            return self.link.halted.is_set() or (is_bounded and not self._within_budget(played, steps))
+
         def play(compiled: bool) -> Evaluation | None:
             compiler = Compiler(compiled, self.device)
-            return evaluate(config, state, game, EVALUATION_SEED, compiler, self.link.halted.is_set)
+            if has_ended:
+                return evaluation_plan.evaluate_at_end(config, state, steps, compiler, abandon)
+            return evaluation_plan.evaluate_midway(config, state, compiler, abandon)
 
         result, self.compiles_evaluations = self._compiled_if_possible(
             "Evaluations are", play, self.compiles_evaluations
         )
+        if not has_ended and (result or not self.link.halted.is_set()):
+            self.progress.evaluated_steps += result.steps if result else played
         return result
 
     def _snapshot(self) -> Snapshot:

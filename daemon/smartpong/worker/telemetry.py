@@ -47,7 +47,7 @@ class Telemetry:
         self.rows.append((self.progress.step, self.progress.seconds, metrics))
 
     def committed(self, progress: Progress) -> None:
-        self.link.send(Committed(progress.step, progress.seconds, progress.score))
+        self.link.send(Committed(progress.step, progress.seconds, progress.score, progress.truncated, progress.scores))
 
     def _send(self) -> None:
         message = Progressed(

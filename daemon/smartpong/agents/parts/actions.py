@@ -42,3 +42,9 @@ def explore(q: Tensor, kind: str, live: Mapping[str, Tensor]) -> Tensor:
 
 def entropy_of(log_probabilities: Tensor) -> Tensor:
     return -(log_probabilities.exp() * log_probabilities).sum(0)
+
+
+def kl_divergence(old_probabilities: Tensor, log_probabilities: Tensor) -> Tensor:
+    """Of the new policy from the old."""
+    divergence = (old_probabilities.xlogy(old_probabilities) - old_probabilities * log_probabilities).sum(0)
+    return divergence.clamp(min=0)

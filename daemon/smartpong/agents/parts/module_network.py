@@ -12,16 +12,20 @@ from smartpong.core.errors import SmartPongError
 from smartpong.core.user_code import import_class
 
 
-def build_module(reference: str, shape: tuple[int, ...], outputs: int) -> nn.Module:
+def build_module(reference: str, shape: tuple[int, ...], outputs: int, any_width: bool = False) -> nn.Module:
     """On the CPU, in eval mode, and after a first call, which gives lazy layers their weights."""
     module = import_class(reference, nn.Module)(shape, outputs).float().eval()
+    for part in module.modules():
+        for name, value in vars(part).items():
+            if isinstance(value, list) and any(isinstance(item, nn.Module) for item in value):
+                raise SmartPongError(f"{reference} has layers in the plain list {name}. Use nn.ModuleList.")
     with torch.no_grad():
         result = module(torch.zeros(2, *shape))
-    if not isinstance(result, Tensor) or result.shape != (2, outputs):
+    if not isinstance(result, Tensor) or result.shape != (2, result.shape[-1] if any_width else outputs):
         found = f"shape {tuple(result.shape)}" if isinstance(result, Tensor) else f"a {type(result).__name__}"
         raise SmartPongError(
             f"{reference} must map observations of shape {(2, *shape)} to (batch, outputs), here {(2, outputs)}. "
-            f"It gave {found}."
+            f"It gave {found}. For a learner with a critic, the last output is the value."
         )
     if not any(parameter.requires_grad for parameter in module.parameters()):
         raise SmartPongError(f"{reference} has no parameters to train. Keep layers as attributes or in nn.Sequential.")

@@ -11,7 +11,7 @@ from typing import Any, Self
 import torch
 from torch import Tensor
 
-from smartpong.core.agent import Metrics
+from smartpong.core.agent import Metrics, check_metrics
 
 # From (batch, ...) observations to (outputs, batch). With the batch last, a softmax over a few actions vectorises.
 Forward = Callable[[Tensor], Tensor]
@@ -49,6 +49,7 @@ class Network(ABC):
                 return self.forward(weights, buffers, observation, training=True)
 
             value, metrics = loss(network, *arguments)
+            check_metrics(metrics)
             return value, (metrics, buffers)
 
         gradient, (metrics, buffers) = torch.func.grad(loss_of, has_aux=True)(self.weights)

@@ -32,6 +32,7 @@ class GameConfig(Model):
     on_device: ClassVar[bool] = True  # whether a step stays on the device, so that a CUDA graph can hold it
     difficulty: ClassVar[tuple[str, ...]] = ()  # scores cannot be compared where these keys differ
     own_keys: ClassVar[tuple[str, ...]] = ("envs",)  # these do not carry over when a run moves to another game
+    points_to_win: ClassVar[int] = 0  # if the score is the lead in points when one side has this many
     # For `smartpong play`, where a key chooses the action of its name.
     human_settings: ClassVar[dict[str, object]] = {}
     held_action: ClassVar[str | None] = None  # if the last key's action goes on with no key held: the first one
@@ -84,6 +85,15 @@ class GameConfig(Model):
     def horizon(self) -> int:
         """The steps of each env that it takes to see points both won and lost, and so to estimate the score."""
         return 100
+
+    @property
+    def step_limit(self) -> int:
+        """Of an episode, for a game on the device that has `points_to_win`."""
+        raise NotImplementedError
+
+    def unusual_settings(self) -> dict[str, Any]:
+        """Those that make it harder or easier than by default."""
+        return self.model_dump(include=set(self.difficulty), exclude_defaults=True)
 
     @property
     def evaluation_id(self) -> str:

@@ -1,5 +1,6 @@
 """The car, and the text files that its maps can be drawn in."""
 
+import hashlib
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -52,7 +53,7 @@ def _speed(terrain: str) -> Param:
 class CarConfig(GameConfig):
     implementation = "smartpong.games.car.game:Car"
     summary = "A car that steers around sand toward a goal. The score is 1 for reaching it."
-    difficulty = ("map", "max_steps", *(f"{terrain}_speed" for terrain in TERRAINS.values()))
+    difficulty = ("max_steps", *(f"{terrain}_speed" for terrain in TERRAINS.values()))
 
     id: str = "car"
     map: Annotated[str, Param(f"A text file drawn with: {LEGEND}. Without one, maps are generated.")] = ""
@@ -87,6 +88,13 @@ class CarConfig(GameConfig):
         if self.drawing and parse_map("\n".join(self.drawing), "game.drawing") != self.drawing:
             raise SmartPongError("game.drawing is made from game.map. Give a file there.")
         return self
+
+    def unusual_settings(self) -> dict[str, Any]:
+        """A map is known by its drawing, since a file can be edited or copied."""
+        if not self.drawing:
+            return super().unusual_settings()
+        digest = hashlib.sha256("\n".join(self.drawing).encode()).hexdigest()[:6]
+        return {"map": f"{len(self.drawing[0])}x{len(self.drawing)}-{digest}"} | super().unusual_settings()
 
     @property
     def action_names(self) -> tuple[str, ...]:

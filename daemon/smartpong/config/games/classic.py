@@ -5,6 +5,7 @@ from typing import Annotated
 from smartpong.config.base import Number, Param
 from smartpong.config.games import Axis, GameConfig
 
+MAX_STEPS = 30_000
 AXES = {  # columns are those of games.classic.Classic.observation
     "ball_x": Axis(0, -1, 1, 12),
     "ball_y": Axis(1, -1, 1, 8),
@@ -21,6 +22,7 @@ class ClassicConfig(GameConfig):
     summary = "A simple Pong, first to 21, on a court of 160 x 120."
     difficulty = ("ball_speed", "paddle_size", "opponent_skill")
     two_sided = True
+    points_to_win = 21
 
     id: str = "classic"
     ball_speed: Annotated[
@@ -41,6 +43,10 @@ class ClassicConfig(GameConfig):
     @property
     def shape(self) -> tuple[int, ...]:
         return (7,)
+
+    @property
+    def step_limit(self) -> int:
+        return MAX_STEPS
 
     @property
     def axes(self) -> dict[str, Axis]:

@@ -52,7 +52,7 @@ class GymnasiumConfig(GameConfig):
     summary = "Any Gymnasium game with discrete actions, by its id: ALE/Breakout-v5, CartPole-v1 or module:Id."
     on_device = False
     difficulty = ("frameskip", "sticky", "options", "max_steps")
-    own_keys = ("envs", "frameskip", "sticky", "options", "facts")
+    own_keys = ("envs", "options", "facts")
 
     id: str = "gymnasium"
     envs: ExternalEnvs = 16

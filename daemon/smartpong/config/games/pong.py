@@ -6,6 +6,7 @@ from smartpong.config.base import Count, Number, Param
 from smartpong.config.games import Axis, GameConfig
 from smartpong.config.games.external import EmulatorThreads, ExternalEnvs, OwnFrameskip, OwnSticky
 
+MAX_FRAMES = 108_000
 ACTIONS = ("stay", "fire", "up", "down", "up+fire", "down+fire")
 ACTION_SETS = {6: (0, 1, 2, 3, 4, 5), 3: (0, 2, 3), 2: (2, 3)}
 EMULATED_IDS = {  # with each one's mean frame skip
@@ -15,6 +16,7 @@ EMULATED_IDS = {  # with each one's mean frame skip
     "PongNoFrameskip-v0": 1,
     "PongNoFrameskip-v4": 1,
 }
+NOT_STICKY = ("Pong-v4", "PongNoFrameskip-v4")  # the others have 0.25
 AXES = {  # columns and scales are those of games.pong.observation.state_observation
     "ball_x": Axis(0, -1.9, 1.7, 16),
     "ball_y": Axis(1, -1.8, 1.8, 8),
@@ -31,7 +33,7 @@ AXES = {  # columns and scales are those of games.pong.observation.state_observa
 class AnyPongConfig(GameConfig):
     levels = ((-20.7, "random"), (14.6, "human"))
     difficulty = ("frameskip", "sticky")
-    own_keys = ("envs", "frameskip", "sticky")
+    points_to_win = 21
 
     observation: Annotated[
         Literal["state", "pixels"],
@@ -96,6 +98,10 @@ class PongConfig(AnyPongConfig):
         return 60 / self.frameskip
 
     @property
+    def step_limit(self) -> int:
+        return MAX_FRAMES // self.frameskip
+
+    @property
     def evaluation_id(self) -> str:
         return "ALE/Pong-v5"
 
@@ -111,6 +117,12 @@ class EmulatedPongConfig(AnyPongConfig):
     frameskip: OwnFrameskip = None
     sticky: OwnSticky = None
     emulator_threads: EmulatorThreads = 1
+
+    def replica_rules(self) -> dict[str, float]:
+        """With which the replica plays as this does. It has no frame skip that varies, and takes the mean."""
+        own_sticky = 0 if self.id in NOT_STICKY else 0.25
+        sticky = own_sticky if self.sticky is None else self.sticky
+        return {"frameskip": self.frameskip or EMULATED_IDS[self.id], "sticky": sticky}
 
     @property
     def native(self) -> bool:

@@ -83,6 +83,3 @@ class EmulatedPong(ExternalGame):
 
     def scene(self, render_state: Sequence[float]) -> Scene | None:
         return pong_observation.scene(render_state) if self.court else super().scene(render_state)
-
-    def estimate(self, won: float, lost: float, episodes: float) -> float | None:
-        return pong_observation.implied_score(won, lost)

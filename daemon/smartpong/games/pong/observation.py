@@ -1,6 +1,5 @@
 """Pong as the agent and the viewer see it. The replica and the real emulator win_rate every line."""
 
-import math
 from collections.abc import Sequence
 from typing import Generic, NamedTuple, TypeVar
 
@@ -10,7 +9,7 @@ from torch import Tensor, where
 from smartpong.config.games.pong import AnyPongConfig
 from smartpong.core.scene import Box, Label, Scene
 from smartpong.games.base import as_rows
-from smartpong.games.pong.rules import PLAYER_X, SERVE_DELAY, WINNING_SCORE, Court, fires, move_of
+from smartpong.games.pong.rules import PLAYER_X, SERVE_DELAY, Court, fires, move_of
 
 DENSE_COST = 0.05  # per step, at a distance of 40 or more
 VISIBLE = ("x", "y", "opponent", "player", "opponent_score", "player_score")
@@ -75,20 +74,6 @@ def shaped(raw_reward: Tensor, court: Court, config: AnyPongConfig) -> Tensor:
     if config.reward == "sparse":
         return raw_reward
     return raw_reward - where(court.timer == 0, DENSE_COST * (ball_offset(court).abs() / 40).clamp(max=1), 0)
-
-
-def implied_score(won: float, lost: float) -> float | None:
-    """The mean final score of games to 21 in which points are won at this rate."""
-    if not won + lost:
-        return None
-    win_rate = won / (won + lost)
-    last = WINNING_SCORE
-    return sum(
-        math.comb(last - 1 + loser, loser)
-        * (last - loser)
-        * (win_rate**last * (1 - win_rate) ** loser - (1 - win_rate) ** last * win_rate**loser)
-        for loser in range(last)
-    )
 
 
 def render_state(court: Court) -> Tensor:

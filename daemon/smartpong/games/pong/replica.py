@@ -5,13 +5,13 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from smartpong.config.games.pong import PongConfig
+from smartpong.config.games.pong import MAX_FRAMES, PongConfig
 from smartpong.core.scene import Scene
 from smartpong.games.base import TensorGame
 from smartpong.games.episodes import Outcome
 from smartpong.games.pong import observation as pong_observation
 from smartpong.games.pong import pixels
-from smartpong.games.pong.rules import MAX_FRAMES, START, WINNING_SCORE, Court, play_frame
+from smartpong.games.pong.rules import START, WINNING_SCORE, Court, play_frame
 
 
 class Pong(TensorGame[Court]):
@@ -53,6 +53,3 @@ class Pong(TensorGame[Court]):
 
     def scene(self, render_state: Sequence[float]) -> Scene:
         return pong_observation.scene(render_state)
-
-    def estimate(self, won: float, lost: float, episodes: float) -> float | None:
-        return pong_observation.implied_score(won, lost)

@@ -9,7 +9,6 @@ import torch
 from torch import Tensor, where
 
 WINNING_SCORE = 21
-MAX_FRAMES = 108_000
 FIRST_COUNTER = 71  # the console's frame counter at reset
 SERVE_DELAY = 63
 CENTRE = 128
