@@ -45,6 +45,8 @@ def test_the_python_examples_run(client):
         found,
     )
     exec(blocks("data.md", "python")[0], found)
+    exec(blocks("data.md", "python")[1], found)
+    assert list(found["means"].columns) == ["pong-ppo"]
     assert found["observation"].shape == (16,) and len(found["pandas"].read_parquet(found["episodes"])) > 0
 
 

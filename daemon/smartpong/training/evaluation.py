@@ -24,7 +24,7 @@ from smartpong.training.scores import score_by_points
 
 CHUNK = 32  # steps between checks of which games have ended
 REPLAY_STEPS = 3200
-POINT_STEPS = 640  # of each env, in an evaluation by points
+POINT_STEPS = 512  # of each env, in an evaluation by points
 
 
 class Evaluation(NamedTuple):

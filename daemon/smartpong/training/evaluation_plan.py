@@ -14,7 +14,7 @@ TRIAL_EVALUATIONS = 10
 BUDGET = 0.25  # of a run's steps: for the evaluations before its end, and on a Gymnasium game as much for the last
 TENSOR_EPISODES = 32  # of an evaluation before the end
 EXTERNAL_EPISODES = 10
-POINT_ENVS = 32, 400  # the least and the most
+POINT_ENVS = 32, 320  # the least and the most
 # `smartpong eval` takes no seed below 0, so it never plays the games that chose a checkpoint.
 SEED = -1
 SECOND_ROUND_SEED = -2
