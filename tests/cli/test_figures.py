@@ -188,6 +188,8 @@ def test_on_a_gymnasium_game_evaluation_keeps_to_its_budget_and_cut_games_are_fl
         assert "a time limit cut 100% of the games" in command("smartpong", *words).stdout
     header, row = table_of(command("smartpong", "report").stdout)
     assert row[header.index("Cut by time")] == "100%"
+    for words in (["report", "--target=-100"], ["eval", run, "--best", "--episodes=1"]):
+        assert "were not evaluated" in command("smartpong", *words).stderr
 
 
 def test_an_edited_trial_cannot_win(client, shared_home):
@@ -200,6 +202,7 @@ def test_an_edited_trial_cannot_win(client, shared_home):
     board = table_of(command("smartpong", "show", group).stdout)[1:]
     assert [(row[0], row[1], row[4]) for row in board] == [("1", "lr=1e-09", "finished"), ("-", "lr=0", "edited")]
     assert tomllib.loads(shared_home.sweep(group, ".toml").read_text())["agent"]["lr"] == 1e-9
+    assert smartpong.load("curves", edited)["edits"][0].as_py().startswith("agent.lr=0.3@")
 
 
 def test_difficulties_are_ranked_apart_and_cannot_be_searched(client, shared_home):

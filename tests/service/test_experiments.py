@@ -194,7 +194,8 @@ def test_the_winner_the_leaderboard_and_the_dashboard_agree_after_a_seed_is_remo
     rows = client.wait("trials")
     assert len(rows) == 8
     for _ in range(2):
-        scores = smartpong.load("runs", group).to_pandas().groupby("name", sort=False).score.mean()
+        by_trial = smartpong.load("runs", group).to_pandas().groupby("name", sort=False).score
+        scores = by_trial.mean()[by_trial.size() == 2]
         winner = tomllib.loads(shared_home.sweep(group, ".toml").read_text())["name"]
         assert scores[winner] == scores.max()
         assert winner in command("smartpong", "show", "trials").stdout.splitlines()[1]
@@ -206,7 +207,7 @@ def test_the_winner_the_leaderboard_and_the_dashboard_agree_after_a_seed_is_remo
 
         drive(script)
         seeds = [row for row in client.ls() if row["name"] == winner]
-        client.rm(max(seeds, key=lambda row: row["score"])["run_id"])
+        client.rm(min(seeds, key=lambda row: row["score"])["run_id"])
 
 
 def test_every_command_takes_a_name_that_several_runs_have_except_rm_and_those_for_one_run(client):

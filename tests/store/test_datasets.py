@@ -62,3 +62,12 @@ def test_a_faulty_file_is_refused_with_the_cause(recorded, spoil, said):
     spoil(pandas.read_parquet(recorded)).to_parquet(recorded)
     with pytest.raises(SmartPongError, match=said):
         weights_from(recorded)
+
+
+def test_a_file_whose_values_have_changed_places_is_noticed(recorded):
+    frame = pandas.read_parquet(recorded)
+    frame.to_parquet(recorded, compression=None, use_dictionary=False)
+    first = datasets.fingerprint(recorded, CONFIG.game)
+    frame.assign(action=(frame.action + 1) % 3).to_parquet(recorded, compression=None, use_dictionary=False)
+    with pytest.raises(SmartPongError, match="has changed"):
+        datasets.read(recorded, CONFIG.game, first)

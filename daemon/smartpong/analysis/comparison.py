@@ -23,6 +23,7 @@ from smartpong.store.runs import Run, standing_edits
 
 TARGET_FRACTION = 0.9  # of the way from random play to the best score
 SAME_FOR_ALL_SEEDS = ("seed", "pace", "eval_every", "name")
+GAPS = "In %d runs of %s, some checkpoints were not evaluated, so the target may have been met sooner. See eval_every."
 
 log = logging.getLogger("smartpong")
 
@@ -66,7 +67,9 @@ class Comparison:
         baseline = "was not measured" if self.baseline is None else f"scores {self.baseline:.2f}"
         if self.target is None:
             return f"{self.game}: random play {baseline}. No run is known to beat it, so give --target for times."
-        return f"{self.game}: random play {baseline}. The target is {self.target:.4g} in a greedy evaluation."
+        game = self.entries[0].runs[0].settings.game
+        how = ", estimated by points before the end" if game.points_to_win and game.on_device else ""
+        return f"{self.game}: random play {baseline}. The target is {self.target:.4g} in a greedy evaluation{how}."
 
 
 def _seconds_at(archive: Archive, run: Run, step: int) -> float:
@@ -86,16 +89,22 @@ def time_to_target(archive: Archive, runs: Sequence[Run], target: float) -> Time
     """When each run's evaluations first met the target."""
     steps = []
     seconds = []
+    have_gaps = 0
     for run in runs:
-        step = next((step for step, score in archive.evaluation_curve(run) if score >= target), None)
+        progress = archive.progress(run)
+        step = next((step for step, score in progress.scores if score >= target), None)
+        earlier = {milestone for milestone in progress.milestones[1:] if step is None or milestone < step}
+        if earlier - dict(progress.scores).keys() and not run.settings.eval_every:
+            have_gaps += 1
         steps.append(step)
         seconds.append(None if step is None else _seconds_at(archive, run, step))
+    if have_gaps:
+        log.warning(GAPS, have_gaps, runs[0].name)
     return TimeToTarget(len(runs) - steps.count(None), stats.median_wait(steps), stats.median_wait(seconds))
 
 
-def _edits_text(archive: Archive, run: Run) -> str:
-    """A fork's are in its name."""
-    edits = [edit for edit in standing_edits(archive.events(run)) if edit.key != "pace" and not run.parent]
+def edits_text(archive: Archive, run: Run) -> str:
+    edits = [edit for edit in standing_edits(archive.events(run)) if edit.key != "pace"]
     return " ".join(f"{edit.key}={as_text(json.loads(str(edit.value)))}@{compact(edit.step)}" for edit in edits)
 
 
@@ -118,7 +127,7 @@ def group_seeds(archive: Archive, runs: Sequence[Run]) -> list[Entry]:
     """Runs are one entry if they have the same config and edits. A seed counts once in an entry."""
     groups: dict[tuple[str, str], list[Entry]] = defaultdict(list)
     for run in runs:
-        edits = _edits_text(archive, run)
+        edits = "" if run.parent else edits_text(archive, run)  # a fork's are in its name
         alike = groups[run.config_hash, edits]
         twins = [other for entry in alike for other in entry.runs if (other.seed, other.name) == (run.seed, run.name)]
         if twins:

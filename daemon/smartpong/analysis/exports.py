@@ -26,10 +26,12 @@ def write_events(archive: Archive, run: Run, out: Path) -> None:
         earlier.unlink()
     began = run.created_at.timestamp()
     with SummaryWriter(str(out / run.run_id), max_queue=10_000) as writer:
+        times = {}
         for row in read_table(archive.home, "metrics", [run.run_id]).to_pylist():
-            writer.add_scalar(row["name"].replace(".", "/"), row["value"], row["step"], walltime=began + row["seconds"])
+            times[row["step"]] = began + row["seconds"]
+            writer.add_scalar(row["name"].replace(".", "/"), row["value"], row["step"], walltime=times[row["step"]])
         for step, score in archive.evaluation_curve(run):
-            writer.add_scalar("eval/score", score, step, walltime=began + run.seconds * step / run.step)
+            writer.add_scalar("eval/score", score, step, walltime=times.get(step, began))
 
 
 def write_gif(archive: Archive, run: Run, out: Path, step: int | None) -> None:

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from smartpong.analysis.comparison import edits_text
 from smartpong.config.params import run_parameters
 from smartpong.config.text import as_text
 from smartpong.store.archive import Archive
@@ -32,9 +33,10 @@ def _points(archive: Archive, run: Run) -> pa.Table:
     return pa.table([kinds, steps, seconds, scores], schema=POINTS)
 
 
-def _settings(run: Run) -> dict[str, Any]:
+def _settings(archive: Archive, run: Run) -> dict[str, Any]:
     config = run.settings
     labels = {"run_id": run.run_id, "name": run.name, "seed": run.seed, "game": run.game, "agent": run.agent}
+    labels |= {"steps": run.steps, "parent": run.parent or "", "edits": edits_text(archive, run)}
     parameters = run_parameters(type(config.game), type(config.agent))
     return labels | {one.key: config.get(one.key) for one in parameters if one.key not in labels}
 
@@ -51,7 +53,7 @@ def curves(archive: Archive, runs: Sequence[Run]) -> pa.Table:
     points = [_points(archive, run) for run in runs]
     table = pa.concat_tables([POINTS.empty_table(), *points])
     run_of_row = pa.array(np.repeat(np.arange(len(runs)), [len(one) for one in points]), pa.int64())
-    settings = [_settings(run) for run in runs]
+    settings = [_settings(archive, run) for run in runs]
     keys = dict.fromkeys(["run_id", "name", "seed", *(key for own in settings for key in own)])
     columns = {key: _column([own.get(key) for own in settings]).take(run_of_row) for key in keys}
     first = {key: columns.pop(key) for key in ("run_id", "name", "seed")}

@@ -68,7 +68,7 @@ def leaderboard(runs: Iterable[RunRow]) -> list[tuple[str, ...]]:
             status = state(unfinished[0]) if unfinished else str(Status.FINISHED)
             flag = "*" if any(run["truncated"] for run in trial.runs) else ""
             mean = "-" if trial.score is None else f"{trial.score:.2f}{flag}"
-            cells = first["name"], mean, f"{trial.finished}/{len(trial.runs)}"
+            cells = first["name"], mean, f"{trial.finished}/{trial.seeds}"
             if trial.edited:
                 rows.append(("-", *cells, "edited", first["run_id"]))
             else:

@@ -12,6 +12,7 @@ from smartpong.protocol.answers import RunRow
 
 class TrialResult(NamedTuple):
     runs: list[RunRow]  # one for each seed
+    seeds: int  # of the sweep: more than its runs, if one was removed
     finished: int
     score: float | None  # the mean over the finished seeds
 
@@ -23,7 +24,7 @@ class TrialResult(NamedTuple):
     @property
     def counts(self) -> bool:
         """Whether it can win, and a search learns from it."""
-        return self.finished == len(self.runs) and not self.edited
+        return self.finished == self.seeds and not self.edited
 
     @property
     def variant(self) -> str | None:
@@ -35,10 +36,11 @@ def rank_trials(runs: Iterable[RunRow]) -> list[TrialResult]:
     by_trial = defaultdict(list)
     for run in runs:
         by_trial[run["trial"]].append(run)
+    most_seeds = max(map(len, by_trial.values()), default=0)
     results = []
     for seeds in by_trial.values():
         scores = [run["score"] for run in seeds if run["status"] == Status.FINISHED and run["score"] is not None]
-        results.append(TrialResult(seeds, len(scores), statistics.fmean(scores) if scores else None))
+        results.append(TrialResult(seeds, most_seeds, len(scores), statistics.fmean(scores) if scores else None))
     places = {variant: place for place, variant in enumerate(dict.fromkeys(trial.variant for trial in results))}
 
     def order(trial: TrialResult) -> tuple[int, bool, bool, float]:

@@ -194,7 +194,7 @@ class Sweeper:
 
     def _score(self, trial: Trial) -> float | None:
         results = self._complete_results([trial])
-        return results[0].score if results else None
+        return results[0].score if results and results[0].seeds == len(trial.runs) else None
 
     def save_best(self) -> None:
         """Writes the best trial so far, so that a sweep that is stopped early has a winner too."""

@@ -165,12 +165,16 @@ class Archive:
                 if self._emulator_scores.refresh(run):
                     self.touch(run.run_id)
 
-    def evaluation_curve(self, run: Run) -> list[tuple[int, float]]:
-        """The step and the mean score of each of the run's own evaluations."""
+    def progress(self, run: Run) -> checkpoints.Progress:
+        """At its last checkpoint."""
         for path in reversed(checkpoints.paths(self.home, run.run_id).values()):
             with contextlib.suppress(DamagedFile, FileNotFoundError):
-                return checkpoints.progress_of(path).scores
-        return []
+                return checkpoints.progress_of(path)
+        return checkpoints.Progress()
+
+    def evaluation_curve(self, run: Run) -> list[tuple[int, float]]:
+        """The step and the mean score of each of the run's own evaluations."""
+        return self.progress(run).scores
 
     def _is_edited_trial(self, run: Run) -> bool:
         if not run.sweep:

@@ -42,6 +42,11 @@ class Progress:
         return {STORED_NAMES.get(name, name): value for name, value in asdict(self).items()}
 
     @property
+    def unevaluated(self) -> int:
+        """How many kept checkpoints after the first have no score."""
+        return len(set(self.milestones[1:]) - {step for step, _ in self.scores})
+
+    @property
     def score(self) -> float | None:
         return self.scores[-1][1] if self.scores else None
 
@@ -128,6 +133,11 @@ def choose(home: Home, run_id: str, step: int | None = None, *, best: bool = Fal
             raise SmartPongError(
                 f"Run {run_id} has not been evaluated since step {last_scored:,}, so its best checkpoint is not known. "
                 "Leave out --best to take the latest, or give --step."
+            )
+        if progress.unevaluated:
+            logging.getLogger("smartpong").warning(
+                "%d kept checkpoints of run %s were not evaluated, so --best chooses among the other %d.",
+                *(progress.unevaluated, run_id, len(scores)),
             )
         return max(scores)[1]
     if step is not None and step not in found:

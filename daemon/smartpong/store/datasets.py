@@ -131,20 +131,23 @@ def _read_steps(path: Path, file: pq.ParquetFile, game: GameConfig) -> dict[str,
     return columns
 
 
-def _digest(file: pq.ParquetFile) -> str:
-    return hashlib.sha256(str(file.metadata.to_dict()).encode()).hexdigest()[:16]
+def _digest(path: Path, file: pq.ParquetFile) -> str:
+    """Of the footer, then of the whole file. Some stored runs have only the first half."""
+    with path.open("rb") as stream:
+        whole = hashlib.file_digest(stream, "sha256")
+    return hashlib.sha256(str(file.metadata.to_dict()).encode()).hexdigest()[:16] + whole.hexdigest()[:16]
 
 
 def fingerprint(path: Path, game: GameConfig) -> str:
     """Checks all but the observations, which may be large. The result tells if the file is later replaced."""
     file = _open(path, game)
     _read_steps(path, file, game)
-    return _digest(file)
+    return _digest(path, file)
 
 
 def read(path: Path, game: GameConfig, expected: str) -> dict[str, np.ndarray]:
     """The observations are flat: (rows, values)."""
     file = _open(path, game)
-    if _digest(file) != expected:
+    if not _digest(path, file).startswith(expected):
         raise SmartPongError(f"{path} has changed since the run was queued. Put the first one back, or start anew.")
     return _read_steps(path, file, game) | {"observation": _numbers(path, file, "observation")}

@@ -139,13 +139,13 @@ def evaluate_by_points(
     config: RunConfig, arrays: Arrays, seed: int, compiler: Compiler, abandon: Callable[[int], bool]
 ) -> Evaluation | None:
     """The score that the points of a few steps imply. It costs the same however long the rallies are."""
+    steps = POINT_STEPS * config.game.envs
+    if abandon(steps):
+        return None
     evaluator, noise, play_chunk = _prepare(config, arrays, seed, compiler)
     for rows in range(0, POINT_STEPS, CHUNK):
-        if abandon(rows * config.game.envs):
-            return None
         noise.redraw(rows)
         play_chunk()
-    steps = POINT_STEPS * config.game.envs
     won, lost = evaluator.points.tolist()
     score, truncated = score_by_points(won, lost, steps, config.game)
     row = {"reward": score, "score": score, "length": steps, "truncated": truncated}

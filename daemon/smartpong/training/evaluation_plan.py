@@ -12,6 +12,7 @@ from smartpong.training.evaluation import POINT_STEPS, Evaluation, evaluate, eva
 MILESTONES = 20
 TRIAL_EVALUATIONS = 10
 BUDGET = 0.25  # of a run's steps: for the evaluations before its end, and on a Gymnasium game as much for the last
+COMPILED_ALLOWANCE = 400_000  # steps more, where they take little time, so that a short run has a whole curve
 TENSOR_EPISODES = 32  # of an evaluation before the end
 EXTERNAL_EPISODES = 10
 POINT_ENVS = 32, 320  # the least and the most
@@ -37,6 +38,11 @@ def has_budget(config: RunConfig) -> bool:
     return not config.eval_every and not config.dataset
 
 
+def budget(config: RunConfig, steps: int) -> float:
+    """What the evaluations before the end may have played when `steps` are trained."""
+    return BUDGET * steps + (COMPILED_ALLOWANCE if config.compile and config.game.on_device else 0)
+
+
 def _with_envs(config: RunConfig, envs: int) -> RunConfig:
     return config.model_copy(update={"game": config.game.model_copy(update={"envs": envs})})
 
@@ -47,7 +53,7 @@ def evaluate_midway(
     """`abandon` is asked now and then, with the steps played so far."""
     game = config.game
     if game.points_to_win and game.on_device and not config.dataset:
-        affordable = int(BUDGET * config.steps / MILESTONES / POINT_STEPS)
+        affordable = int(budget(config, config.steps) / MILESTONES / POINT_STEPS)
         envs = int(np.clip(affordable, *POINT_ENVS))
         return evaluate_by_points(_with_envs(config, envs), arrays, SEED, compiler, abandon)
     episodes = min(config.eval_episodes, TENSOR_EPISODES if game.on_device else EXTERNAL_EPISODES)

@@ -200,7 +200,7 @@ class Session:
         return not evaluation_plan.has_budget(self.config) or self._within_budget(0, step)
 
     def _within_budget(self, played: int, steps: int) -> bool:
-        return self.progress.evaluated_steps + played <= evaluation_plan.BUDGET * steps
+        return self.progress.evaluated_steps + played <= evaluation_plan.budget(self.config, steps)
 
     def _milestone_due(self) -> bool:
         step = self.trainer.step
