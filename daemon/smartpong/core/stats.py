@@ -13,8 +13,11 @@ class Band(NamedTuple):
 
 
 def mean_interval(scores: Sequence[float]) -> tuple[float, float] | None:
-    """Student's 95% interval of the mean. With a few seeds a bootstrap would cover far less."""
-    if len(scores) < 2:
+    """Student's 95% interval of the mean. With a few seeds a bootstrap would cover far less.
+
+    Scores that are all equal say nothing of their spread, and have none.
+    """
+    if len(set(scores)) < 2:
         return None
     from scipy.special import stdtrit  # the t distribution's quantile. The dashboard never needs it
 
