@@ -51,8 +51,9 @@ def client(shared_home, monkeypatch):
     monkeypatch.setenv("SMARTPONG_HOME", str(shared_home.path))
     with launch.connect(shared_home) or launch.launch(shared_home, max_runs=2)[0] as client:
         yield client
-        if runs := [run["run_id"] for run in client.ls()]:
-            client.rm(*runs)
+        sweeps = [path.stem for path in shared_home.path.glob("sweeps/*.json")]
+        if words := [*sweeps, *(run["run_id"] for run in client.ls())]:
+            client.rm(*words)
 
 
 @pytest.fixture

@@ -89,4 +89,6 @@ def test_links_lead_somewhere(page):
 
 @pytest.mark.parametrize("name", sorted(set(re.findall(r"-m (benchmarks\.\w+)", "".join(map(Path.read_text, PAGES))))))
 def test_the_benchmarks_that_the_docs_name_load(name):
+    if name == "benchmarks.launches":
+        pytest.importorskip("triton")
     assert importlib.import_module(name).__doc__

@@ -120,7 +120,7 @@ def test_a_search_moves_toward_better_scores(tmp_path):
         ({"search": {"lr": {"low": 0, "high": 0.1}}}, "needs a budget"),
         ({"search": {"lr": {"low": 0, "high": 5}}, "trials": 3}, r"in \[0, 1\]"),
         ({"grid": {"seed": [1, 2]}}, "sweep.seeds"),
-        ({"seeds": [1, 1]}, "a seed twice"),
+        ({"seeds": [1, 1]}, "different seeds"),
         ({"trails": 3}, "Did you mean 'sweep.trials'"),
     ],
 )
@@ -168,7 +168,7 @@ def test_off_policy_learners_learn_from_a_dataset_alone(client, shared_home, tmp
     ):
         with pytest.raises(SmartPongError, match=reason):
             client.train(table | offline)
-    with pytest.raises(SmartPongError, match="not a dataset"):
+    with pytest.raises(SmartPongError, match="has no column observation"):
         client.train(tiny("dqn", game), dataset=next(shared_home.folder("episodes", player).iterdir()))
 
 

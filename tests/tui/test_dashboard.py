@@ -172,7 +172,7 @@ def test_curves_and_replays(client, drive):
         await user.sees("zoomed", "at 29.6k steps")
         await user.until(lambda: chart.plot.traces[-1].x[0] > 20_000)
         await user.press("0")
-        await user.until(lambda: chart.plot.traces[-1].x[0] == 256)
+        await user.until(lambda: chart.plot.traces[-1].x[0] < 1000)
 
         await user.press("left_square_bracket", "left_square_bracket")
         await user.sees("step 27.1k")

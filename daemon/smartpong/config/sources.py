@@ -201,9 +201,14 @@ def resolve_all(plans: list[Plan], overrides: Mapping[str, Any], folder: Path, *
     configs = []
     for plan, own_names in zip(plans, names, strict=True):
         own = {key: value for key, value in pairs.items() if key in own_names or key not in anywhere}
-        for seed in parse_seeds(own.pop("seed", plan.cpu.get("seed", 1))):
-            seeded = plan._replace(cpu=plan.cpu | {"seed": 1}, cuda=plan.cuda | {"seed": 1})
-            if config := resolve(seeded, own | {"seed": seed}, folder, has_gpu=has_gpu):
+        seeds = parse_seeds(own.get("seed", plan.cpu.get("seed", 1)))
+        if "seed" not in own and seeds == [plan.cpu.get("seed", 1)]:
+            changes = [own]
+        else:
+            plan = plan._replace(cpu=plan.cpu | {"seed": 1}, cuda=plan.cuda | {"seed": 1})
+            changes = [own | {"seed": seed} for seed in seeds]
+        for values in changes:
+            if config := resolve(plan, values, folder, has_gpu=has_gpu):
                 configs.append(config)
         if len(configs) > MAX_RUNS:
             raise SmartPongError(f"That makes more than the limit of {MAX_RUNS} runs.")

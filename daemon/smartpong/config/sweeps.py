@@ -141,7 +141,6 @@ def read(source: str, overrides: Mapping[str, Any], folder: Path) -> Sweep:
     fixed = sorted(swept & {key.rpartition(".")[2] for key in overrides})
     faults = {
         f"varies {', '.join(fixed)}, which therefore cannot be overridden": fixed,
-        "lists a seed twice": len(set(space.seeds)) < len(space.seeds),
         "takes a grid or a search, not both. In a search, a list is a choice": space.grid and space.search,
         "needs a budget for its search, such as trials = 32": space.search and not space.trials,
         "takes its seeds as sweep.seeds = [1, 2, 3]": "seed" in {*space.grid, *space.search, *overrides},
