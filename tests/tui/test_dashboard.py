@@ -184,7 +184,7 @@ def test_curves_and_replays(client, drive):
         await user.press("4")
         await user.sees("step 1.54k", "step 30.2k")
         await user.press("v", "up", "e")
-        await user.sees("snake-ppo scores", "snake · step 30.2k")
+        await user.sees("snake-ppo scores", "snake size=5 patience=1 · step 30.2k")
         assert [one.clip.run_id for one in user.app.screen.query(Replay)] == runs[::-1]
         await user.press("3")
         await user.sees("value_loss", "entropy", "Metrics of snake-ppo")
