@@ -31,9 +31,23 @@ class Board(NamedTuple):
 
 def _choose(weights: Tensor, uniform: Tensor) -> Tensor:
     """For (choices, envs) whole weights, an index drawn in proportion to them."""
-    index = torch.arange(len(weights), device=weights.device)
-    cumulative = where((index[:, None] <= index)[:, :, None], weights[:, None], 0).sum(0)
-    return (cumulative[:-1] <= uniform * cumulative[-1]).float().sum(0)
+    # A loop over the choices compiles to one kernel, where cumsum would take several.
+    drawn = uniform * weights.sum(0)
+    cumulative = torch.zeros_like(uniform)
+    index = torch.zeros_like(uniform)
+    for weight in weights[:-1].unbind():
+        cumulative = cumulative + weight
+        index = index + (cumulative <= drawn).float()
+    return index
+
+
+def _life_at(life: Tensor, x: Tensor, y: Tensor) -> Tensor:
+    """Of the cells at these (..., envs) places, and 0 outside the board. It costs far less than a pass over it."""
+    size = len(life)
+    inside = (torch.minimum(x, y) >= 0) & (torch.maximum(x, y) < size)
+    cell = where(inside, y * size + x, 0).long()
+    found = life.flatten(0, 1).gather(0, cell.reshape(-1, cell.shape[-1]))
+    return where(inside, found.view(cell.shape), 0)
 
 
 class Snake(TensorGame[Board]):
@@ -73,16 +87,14 @@ class Snake(TensorGame[Board]):
         dx, dy = self._turn(state, action)
         x, y = state.x + dx, state.y + dy
         ate = (x == state.food_x) & (y == state.food_y)
-        head = (xs == x) & (ys == y)
         length = state.length + ate.float()
-        life = where(ate, state.life, (state.life - 1).clamp(min=0))
+        shrink = 1 - ate.float()
         outside = (torch.minimum(x, y) < 0) | (torch.maximum(x, y) >= config.size)
-        dead = outside | (where(head, life, 0).sum((0, 1)) > 0)
-        life = where(head, length, life)
+        dead = outside | (_life_at(state.life, x, y) > shrink)
+        life = where((xs == x) & (ys == y), length, (state.life - shrink).clamp(min=0))
 
-        free = (life == 0).float()
-        row = _choose(free.sum(1), noise[0])
-        column = _choose(where(ys == row, free, 0).sum(0), noise[1])
+        row = _choose((life == 0).float().sum(1), noise[0])
+        column = _choose((_life_at(life, xs[0], row) == 0).float(), noise[1])
         food_x, food_y = where(ate, column, state.food_x), where(ate, row, state.food_y)
         board = Board(x, y, dx, dy, food_x, food_y, length, where(ate, 0, state.hunger + 1), life)
 
@@ -102,22 +114,23 @@ class Snake(TensorGame[Board]):
             """How far ahead of the head, and how far to its right."""
             return (to_x - x) * dx + (to_y - y) * dy, (to_y - y) * dx - (to_x - x) * dy
 
-        def room(along: Tensor, across: Tensor, ux: Tensor, uy: Tensor) -> Tensor:
+        def room(ux: Tensor, uy: Tensor) -> Tensor:
             """Free cells in a straight line. A cell that the tail will have left by then is free."""
             wall = (size - 1) / 2 - (x - (size - 1) / 2) * ux - (y - (size - 1) / 2) * uy
-            blocked = (across == 0) & (along > 0) & (state.life > along)
-            return torch.minimum(where(blocked, along - 1, size).amin((0, 1)), wall).clamp(min=0)
+            along = xs[0] + 1
+            blocked = _life_at(state.life, x + along * ux, y + along * uy) > along
+            return torch.minimum(where(blocked, along - 1, size).amin(0), wall).clamp(min=0)
 
-        def total(weights: Tensor) -> Tensor:
-            return weights.sum((0, 1))
-
-        ahead, right = relative(xs, ys)
-        rooms = [room(ahead, right, dx, dy), room(-right, ahead, dy, -dx), room(right, ahead, -dy, dx)]
+        rooms = [room(dx, dy), room(dy, -dx), room(-dy, dx)]
         food = relative(state.food_x, state.food_y)
-        body = (state.life > 0).float()
-        tail = [total(where(state.life == 1, way, 0)) / size for way in (ahead, right)]
-        body_side = [total(body * way.sign()) / state.length for way in (ahead, right)]
-        corners = [total(where((ahead == 1) & (right == side), state.life, 0)) / state.length for side in (-1, 1)]
+        tail_cell = where(state.life == 1, ys * size + xs, 0).sum((0, 1))
+        tail_y = ((tail_cell + 0.5) / size).floor()
+        tail = [way / size for way in relative(tail_cell - tail_y * size, tail_y)]
+        # How many more of the body's cells lie east than west of the head, and south than north.
+        east = where(state.life > 0, (xs - x).clamp(-1, 1), 0).sum((0, 1))
+        south = where(state.life > 0, (ys - y).clamp(-1, 1), 0).sum((0, 1))
+        body_side = [way / state.length for way in relative(x + east, y + south)]
+        corners = [_life_at(state.life, x + dx - side * dy, y + dy + side * dx) / state.length for side in (-1, 1)]
         centre = [way / size for way in relative(x * 0 + (size - 1) / 2, y * 0 + (size - 1) / 2)]
         columns = [
             *(free == 0 for free in rooms),
