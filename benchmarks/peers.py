@@ -1,5 +1,6 @@
-"""SmartPong in its daemon, beside Stable-Baselines3 and ale-py. Needs `pip install -e '.[bench]'`."""
+"""SmartPong in its daemon, beside Stable-Baselines3, JAX and ale-py. Needs `pip install -e '.[bench]'`."""
 
+import json
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -45,6 +46,9 @@ class Replica(VecEnv):
 
     def __init__(self, envs: int) -> None:
         self.batch = gymnasium.make_vec("smartpong/Pong-v0", envs, compile=True)
+        self.batch.reset(seed=0)
+        self.batch.step(self.batch.action_space.sample())
+        self.batch.compiler.wait()
         self.infos: list[dict[str, Any]] = [{} for _ in range(envs)]
         super().__init__(envs, self.batch.single_observation_space, self.batch.single_action_space)
 
@@ -119,12 +123,24 @@ def ppo_on_ram(_: RunConfig) -> float:
     return learning_rate(PPO("MlpPolicy", envs, n_steps=128, batch_size=256, n_epochs=4, device="cpu"), 8 * 128)
 
 
+def jax_ppo(config: Any) -> float:
+    """In a process of its own, with the better of bfloat16 and float32."""
+    agent = config.agent
+    sizes = {"envs": config.game.envs, "rollout": agent.rollout, "minibatches": agent.minibatches}
+    speeds = []
+    for dtype in ("float32", "bfloat16"):
+        settings = sizes | {"hidden": agent.hidden, "dtype": dtype, "seconds": SECONDS}
+        speeds.append(float(command("python", "-m", "benchmarks.jax_ppo", json.dumps(settings))))
+    return max(speeds)
+
+
 ATARI = ("atari-ppo", "steps=100k", "eval_episodes=1")
 PAIRS = [
     (("pong-ppo",), "Stable-Baselines3's PPO on the emulator's RAM, 8 envs", ppo_on_ram),
-    (("pong-ppo", *PLAIN), "Its PPO on the replica, with the same network and batches", like),
+    (("pong-ppo", *PLAIN, "threads=2"), "PPO and gymnax's Pong all in JAX, with the same network and batches", jax_ppo),
+    (("pong-ppo", *PLAIN), "Stable-Baselines3's PPO on the replica, with the same network and batches", like),
     (("pong-a2c", *PLAIN), "Its A2C, likewise", like),
-    (("pong-dqn", "optimizer=adam", "steps=10M"), "Its DQN, likewise", like),
+    (("pong-dqn", "optimizer=adam", "threads=1"), "Its DQN, likewise", like),
     (ATARI, "Its PPO on the emulator, with the same picture, network and batches", like),
     (ATARI, "ale-py's vector env alone, with no learning", lambda _: emulator_speed()),
 ]

@@ -27,13 +27,14 @@ SUITES = {  # how many seeds, and for each preset its target
     "games": (
         1,
         {"pong-random": None, "classic-qtable": 15, "classic-dqn": 15, "classic-random": None}
-        | {"snake-ppo": 30, "snake-dqn": 16, "snake-a2c": None, "car-dqn": 0.95, "cartpole-ppo": 475},
+        | {"snake-ppo": 70, "snake-ppo-pixels": 30, "snake-dqn": 16, "snake-a2c": None}
+        | {"snake-dqn-pixels": None, "snake-a2c-pixels": None, "car-dqn": 0.95, "cartpole-ppo": 475},
     ),
-    "pixels": (5 if HAS_GPU else 1, {"pong-ppo-pixels": 0, "pong-dqn-pixels": 0}),
-    "atari": (1, {"atari-ppo": None}),
+    "pixels": (3, {"pong-ppo-pixels": 20, "pong-dqn-pixels": 19, "pong-reinforce-pixels": 17}),
+    "atari": (3, {"atari-dqn-ram": 19.5, "atari-dqn": 18, "atari-ppo": None, "atari-qtable": None}),
 }
 DRIVES = 1000
-SPRINTS = (0.2, 0.25, 0.3, 0.4, 0.6, 1)  # of pong-ppo's steps
+SPRINTS = (0.2, 0.25, 0.3, 0.35, 0.4, 0.5, 0.7, 1)  # of pong-ppo's steps
 
 Run = dict[str, Any]
 
@@ -116,7 +117,9 @@ def sprints(goal: float = 20, sized: Callable[[str], Sequence[str]] = lambda ste
     """Five seeds of `pong-ppo`, for more and more steps, where their median on the replica reaches the goal."""
     seeds, steps = range(FIRST_SEED, FIRST_SEED + 5), preset("pong-ppo").steps
     for fraction in SPRINTS:
-        runs = finished(queue("pong-ppo", seeds, *sized(f"steps={round(fraction * steps)}")))
+        runs = finished(
+            queue("pong-ppo", seeds, f"threads={1 if HAS_GPU else 2}", *sized(f"steps={round(fraction * steps)}"))
+        )
         if statistics.median(run["score"] for run in runs) >= goal:
             yield runs
 
@@ -134,6 +137,17 @@ def sprint() -> None:
     with scratch_home():
         start_daemon()
         print_table(HEADER, rows())
+
+
+def breakout() -> None:
+    """Pong's preset on another game: the mean score of the training episodes in each fifth of the run."""
+    with scratch_home():
+        (run,) = finished(queue("atari-dqn", [FIRST_SEED], "game.id=ALE/Breakout-v5", "steps=500k", "max_steps=2000"))
+        episodes = library.load("episodes", run["run_id"]).to_pylist()
+    fifths = [[row["score"] for row in episodes if row["step"] * 5 // run["step"] == fifth] for fifth in range(5)]
+    means = ", ".join(f"{statistics.mean(scores):.1f}" for scores in fifths)
+    row = means, f"{run['score']:.1f}", compact(run["step"]), f"{run['seconds']:.3g} s"
+    print_table(("Training episodes, by fifth", "Last evaluation", "Steps", "Training"), [row])
 
 
 def main() -> None:

@@ -4,9 +4,9 @@ import functools
 import os
 import sys
 
-from benchmarks import grid, scores, split, waits
+from benchmarks import grid, scores, seeds, split, waits
 from benchmarks.common import choose
-from smartpong.service.workers import KEEP_MEMORY
+from smartpong.service.workers import ENVIRONMENT
 
 
 def peers() -> None:
@@ -15,13 +15,13 @@ def peers() -> None:
     peers.peers()
 
 
-TIMINGS = (peers, grid.grid, split.split, split.replica, waits.start, waits.commands, waits.overhead)
-PARTS = {part.__name__: part for part in (*TIMINGS, scores.sprint)} | {
-    suite: functools.partial(scores.table, suite) for suite in ("pong", "games", "pixels")
+TIMINGS = (peers, grid.grid, split.split, split.replica, waits.start, waits.cores, waits.commands, waits.overhead)
+PARTS = {part.__name__: part for part in (*TIMINGS, scores.sprint, scores.breakout, seeds.seeds)} | {
+    suite: functools.partial(scores.table, suite) for suite in scores.SUITES
 }
 
 if __name__ == "__main__":
-    if not KEEP_MEMORY.items() <= os.environ.items():  # so that peers and bare loops allocate as a worker does
-        os.execve(sys.executable, sys.orig_argv, os.environ | KEEP_MEMORY)
+    if not ENVIRONMENT.items() <= os.environ.items():  # so that peers and bare loops run as a worker does
+        os.execve(sys.executable, sys.orig_argv, os.environ | ENVIRONMENT)
     for name in choose(__doc__, PARTS):
         PARTS[name]()

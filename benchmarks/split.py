@@ -40,6 +40,7 @@ def parts(config: RunConfig) -> list[float]:
     """Seconds of the game, acting, learning and logging."""
     trainer, values = Trainer(config, DEVICE), Timeline(config).at(0)
     trainer.warm_up()
+    trainer.compiler.wait()
     trainer.iterate(values)
     loop, kept, (rollout, steps) = trainer.loop, trainer.latest.record, trainer.loop.collect()
 
@@ -81,8 +82,11 @@ def replica_speed(envs: int) -> float:
     """Steps a second of the game alone, with random actions."""
     torch.set_num_threads(1)
     device = DEVICE.torch_device
-    game = make_game(preset("pong-random", envs=envs).game, 0, device, Compiler(True, DEVICE))
+    compiler = Compiler(True, DEVICE)
+    game = make_game(preset("pong-random", envs=envs).game, 0, device, compiler)
     moves = [(torch.randint(6, (envs,), device=device), torch.rand(1, envs, device=device)) for _ in range(16)]
+    game.step(*moves[0])
+    compiler.wait()
     seconds = seconds_of(lambda: [game.step(*move).reward for move in moves], list(game.state().values()))
     return envs * len(moves) / seconds
 

@@ -1,16 +1,18 @@
 """What a user waits for: commands, the first point of a run, and all that the daemon does besides training."""
 
+import contextlib
 import statistics
 import subprocess
 import sys
 import time
 from collections.abc import Iterator
 
-from benchmarks.common import BIN, Terminal, command, preset, print_table, scratch_home, smartpong, timed, train
+from benchmarks.common import BIN, CORES, Terminal, command, preset, print_table, scratch_home, smartpong, timed, train
 from benchmarks.split import DEVICE
 from smartpong import Client
 from smartpong.config.run import RunConfig
 from smartpong.config.timeline import Timeline
+from smartpong.core.numbers import compact
 from smartpong.training.trainer import Trainer
 
 REPEATS = 5
@@ -50,15 +52,37 @@ def start() -> None:
         command("smartpong-daemon", "stop")
         yield "Compiled code on disk, no daemon", *first_point_and_end()
         yield "A warm worker", *first_point_and_end()
+        for other in ("envs=8192", "steps=10M", "seed=2"):
+            yield f"A warm worker, and `{other}`", *first_point_and_end(other)
 
     with scratch_home(cold=True):
         print_table(("`smartpong train pong-ppo --wait`", "First point", "The whole command"), rows())
+
+
+def cores() -> None:
+    """What a second thread gives a lone run, and what it costs beside other people's programs."""
+
+    def speeds(threads: int) -> float:
+        return train("pong-ppo", f"threads={threads}", "steps=10M", "eval_episodes=1")["steps_per_s"]
+
+    def row(busy: int) -> tuple[str, ...]:
+        with contextlib.ExitStack() as others:
+            for _ in range(busy):
+                other = others.enter_context(subprocess.Popen([sys.executable, "-c", "while True: pass"]))
+                others.callback(other.kill)
+            one, two = map(statistics.median, zip(*[(speeds(1), speeds(2)) for _ in range(3)], strict=True))
+        return str(busy), compact(one), compact(two), f"{two / one:.2f}"
+
+    with scratch_home():
+        speeds(1)
+        print_table(("Other busy processes", "`threads=1`", "`threads=2`", "Ratio"), map(row, (0, CORES - 1)))
 
 
 def _bare_seconds(config: RunConfig) -> float:
     """Playing and learning, with nothing kept."""
     trainer, timeline = Trainer(config, DEVICE), Timeline(config)
     trainer.warm_up()
+    trainer.compiler.wait()
 
     def work() -> None:
         while trainer.step < config.steps:

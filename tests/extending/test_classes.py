@@ -106,7 +106,7 @@ def test_plain_annotations_declare_parameters_and_a_new_default_keeps_what_it_in
     config = resolved(agent="mine:Learner", heads="2k", sizes="8,9", kind="B", shared="true")
     agent = build(config.table()).agent
     assert (agent.heads, agent.sizes, agent.kind, agent.shared, agent.bonus) == (2000, (8, 9), "b", True, 1e-3)
-    assert (agent.keep, agent.lr.start) == (0.25, 6e-3)  # the preset's, since they mean the same
+    assert (agent.keep, agent.lr.start) == (0.25, 8e-3)  # the preset's, since they mean the same
     assert trainer_of(tiny({"id": "mine:Learner"})).live["agent.lr"] == 0.5
     with pytest.raises(SmartPongError, match="Did you mean 'bonus'"):
         resolved(agent="mine:Learner", bonsu=1)

@@ -57,7 +57,7 @@ def test_the_replica_takes_the_emulators_keywords():
 )
 def test_frames_are_skipped_once_as_the_config_says(settings, frames, sticky):
     game = game_of(envs=1, **settings)
-    ale = game.singles[0].unwrapped.ale
+    ale = game.singles.envs[0].unwrapped.ale
     before = ale.getEpisodeFrameNumber()
     for _ in range(10):
         play(game, 0)

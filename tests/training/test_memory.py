@@ -11,6 +11,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from smartpong.config import sources
 from smartpong.config.timeline import Timeline
+from smartpong.games.pong import pixels
 from smartpong.service.placement import CONTEXT_BYTES
 from smartpong.tensors.devices import CPU, Cuda
 from smartpong.training.trainer import Trainer
@@ -55,7 +56,8 @@ def peak_bytes(config):
         "snake-ppo-pixels",
     ],
 )
-def test_the_estimate_is_near_the_peak(preset):
+def test_the_estimate_is_near_the_peak(preset, monkeypatch):
+    monkeypatch.setattr(pixels, "LitBlocks", lambda *_: None)  # a GPU draws the whole picture
     config = gpu_config(preset)
     assert 0.9 < config.agent.memory_bytes(config.game) / peak_bytes(config) < 2.2
 

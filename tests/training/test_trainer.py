@@ -5,15 +5,14 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from torch._inductor import config as inductor
 from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from smartpong.config.params import parameters
 from smartpong.config.registry import AGENTS as MODELS
+from smartpong.config.run import RunConfig
 from smartpong.config.timeline import Timeline
 from smartpong.core.errors import SmartPongError
-from smartpong.tensors import compiler
 from smartpong.tensors.devices import CPU
 from smartpong.training.evaluation import CHUNK, Evaluator, evaluate
 from tests.helpers import AGENTS, same_arrays, tiny, train, trainer_of
@@ -48,6 +47,21 @@ def assert_resumes_exactly(table, device):
 @every_pair
 def test_a_checkpoint_carries_on_exactly(table):
     assert_resumes_exactly(table, CPU)
+
+
+@every_pair
+def test_a_run_that_plays_while_it_learns_carries_on_exactly(table):
+    assert_resumes_exactly(table | {"threads": 2}, CPU)
+
+
+def test_a_checkpoint_without_its_last_rollout_says_so_and_goes_on():
+    first = trainer_of(tiny("dqn", threads=2))
+    train(first, 3)
+    state, buffers = first.snapshot()
+    second = trainer_of(tiny("dqn", threads=2), step=first.step)
+    memory = {name: array for name, array in buffers.items() if not name.startswith("pending.")}
+    assert second.load(state | memory) == ["recent experience"] and "value_loss" in train(second, 2).metrics
+    assert trainer_of(tiny("dqn"), step=first.step).load(state | buffers) == ["recent experience"]
 
 
 class NoHostData(TorchDispatchMode):
@@ -85,13 +99,14 @@ def test_an_evaluation_counts_only_each_envs_first_episode():
 
 @every_pair
 def test_every_step_traces_as_one_graph_and_edits_do_not_trace_again(table, monkeypatch):
-    """With a backend that only counts, since inductor takes tens of seconds for each."""
+    """As beside a user's code, with a backend that only counts, since inductor takes tens of seconds for each."""
     graphs, real = [], torch.compile
 
     def counting(function, **options):
         return real(function, **options | {"options": None}, backend=lambda graph, _: graphs.append(graph) or graph)
 
     monkeypatch.setattr(torch, "compile", counting)
+    monkeypatch.setattr(RunConfig, "has_own_tensor_code", True)
     torch._dynamo.reset()
     trainer = trainer_of(table | {"compile": True})
     traced = len(graphs)
@@ -100,19 +115,8 @@ def test_every_step_traces_as_one_graph_and_edits_do_not_trace_again(table, monk
     assert 0 < traced == len(graphs) <= 3
 
 
-def test_the_compiled_game_has_the_same_bits_and_compiled_training_resumes_exactly():
-    table = tiny({"id": "ppo", "minibatches": 2, "lr": 0.001}, {"id": "pong", "envs": 40}, compile=True)
-    assert_resumes_exactly(table, CPU)
-    compiled, plain = trainer_of(table), trainer_of(table | {"compile": False})
-    assert compiled.compiler.enabled
-    for action, noise in zip(torch.randint(6, (300, 40)), torch.rand(300, 1, 40), strict=True):
-        torch.testing.assert_close(compiled.game.step(action, noise), plain.game.step(action, noise))
-    assert all(map(torch.equal, compiled.game.current, plain.game.current))
-
-
 def test_with_no_compiler_it_goes_on_uncompiled(monkeypatch):
-    monkeypatch.setattr(inductor.cpp, "cxx", ("/nowhere/g++",))
-    monkeypatch.setattr(compiler, "missing_tool", compiler.missing_tool.__wrapped__)
+    monkeypatch.setenv("CXX", "/nowhere/g++")
     trainer = trainer_of(tiny(compile=True))
     assert not trainer.runtime_info["compiled"] and len(train(trainer, 2).episodes["reward"])
 

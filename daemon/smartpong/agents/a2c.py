@@ -28,7 +28,7 @@ class A2C(NeuralAgent):
         super().__init__(config, setup)
         self.sampler = make_sampler(config, setup)
         self.last_uniform = setup.noise.uniform(setup.game.envs)
-        self.gradient_step = setup.compile(self._gradient_step)
+        self.gradient_step = setup.compile(self._gradient_step, batch_axis=0)
 
     def output_scales(self, actions: int) -> list[float]:
         """One network gives the actor's logits, then the critic's value."""

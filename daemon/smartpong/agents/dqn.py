@@ -21,7 +21,7 @@ class DQN(NeuralAgent):
         if setup.acts_only:
             return
         self.memory = ReplayMemory(config.memory_rows(setup.game), setup.observation, config.n_step, setup.game.stack)
-        self.warmup_rows = max(config.warmup // setup.game.envs, config.n_step)
+        self.warmup_rows = self.memory.written.new_tensor(max(config.warmup // setup.game.envs, config.n_step))
         # Drawn anew before each update. They pick each batch's rows and envs.
         self.uniforms = setup.noise.uniform(config.updates, 2, config.batch)
         self.gradient_step = setup.compile(self._gradient_step)
@@ -82,7 +82,7 @@ class DQN(NeuralAgent):
 
     def state(self) -> dict[str, Tensor]:
         target_buffers = {f"target.{name}": tensor for name, tensor in self.target_network.buffers.items()}
-        return super().state() | {"target": self.target_network.weights} | target_buffers
+        return super().state() | self.network.flat_state("target", self.target_network.weights) | target_buffers
 
     def buffer_state(self) -> dict[str, Tensor]:
         return self.memory.state()

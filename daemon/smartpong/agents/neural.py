@@ -22,6 +22,7 @@ class NeuralAgent(Agent):
     """Builds `network` and `optimizer` from the config, checkpoints them, and compiles `act`."""
 
     config: NeuralConfig
+    untraced = ("sampler", "last_uniform", "previous")  # their sizes would tie compiled code to one number of envs
 
     def __init__(self, config: NeuralConfig, setup: Setup) -> None:
         self.config = config
@@ -33,7 +34,7 @@ class NeuralAgent(Agent):
         else:
             self.network = LayeredNetwork(config, setup, scales)
         self.optimizer = Optimizer(config.optimizer, self.network, setup.live, setup.device)
-        self.act = setup.compile(self.act)  # type: ignore[method-assign]
+        self.act = setup.compile(self.act, batch_axis=0, per_env=True)  # type: ignore[method-assign]
 
     @abstractmethod
     def output_scales(self, actions: int) -> list[float]:

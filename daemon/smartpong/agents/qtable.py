@@ -21,7 +21,7 @@ class QTable(Agent):
         self.actions = len(setup.game.action_names)
         self.table = setup.observation.new_zeros(config.entries(setup.game), dtype=torch.float32)  # (cells * actions,)
         self._scratch = torch.zeros_like(self.table, dtype=torch.int32)
-        self.act = setup.compile(self.act)  # type: ignore[method-assign]
+        self.act = setup.compile(self.act, batch_axis=0, per_env=True)  # type: ignore[method-assign]
         self.td_errors = setup.compile(self._td_errors)
 
     def cell(self, observation: Tensor) -> Tensor:

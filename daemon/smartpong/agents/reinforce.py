@@ -40,7 +40,7 @@ class Reinforce(NeuralAgent):
         self.previous = Steps(observations, *[weights.new_zeros(config.rollout, setup.game.envs) for _ in range(5)])
         self.gradient_sum = torch.zeros_like(weights)
         self.counts = weights.new_zeros(2)  # the steps and the episodes behind gradient_sum
-        self.gradient_step = setup.compile(self._gradient_step)
+        self.gradient_step = setup.compile(self._gradient_step, batch_axis=0)
 
     def output_scales(self, actions: int) -> list[float]:
         return [LOGIT_SCALE] * actions
@@ -85,7 +85,7 @@ class Reinforce(NeuralAgent):
         self.previous.terminal[-1] = 1
 
     def state(self) -> dict[str, Tensor]:
-        return super().state() | {"gradient_sum": self.gradient_sum, "counts": self.counts}
+        return super().state() | self.network.flat_state("gradient_sum", self.gradient_sum) | {"counts": self.counts}
 
     def buffer_state(self) -> dict[str, Tensor]:
         return dict(zip(STORED_NAMES, self.previous, strict=True))

@@ -30,7 +30,7 @@ class TDLambda(NeuralAgent):
         super().__init__(config, setup)
         self.sampler = make_sampler(config, setup)
         self.last_uniform = setup.noise.uniform(setup.game.envs)
-        self.gradient_step = setup.compile(self._gradient_step)
+        self.gradient_step = setup.compile(self._gradient_step, batch_axis=0)
 
     def output_scales(self, actions: int) -> list[float]:
         return [Q_SCALE] * actions

@@ -83,11 +83,12 @@ def _try_gpu(name: str) -> Iterator[Finding]:
 
 def _compiler() -> Iterator[Finding]:
     from smartpong.tensors.compiler import missing_tool
+    from smartpong.tensors.precompiled.cache import inductor_folder
 
     if missing := missing_tool():
         yield "note", "compiler", f"Runs are uncompiled and several times slower. {missing}"
     else:
-        yield "ok", "compiler", f"Compiled code is kept in {os.environ['TORCHINDUCTOR_CACHE_DIR']}."
+        yield "ok", "compiler", f"Compiled code is kept in {inductor_folder()}."
 
 
 def _disk(home: Home) -> Iterator[Finding]:

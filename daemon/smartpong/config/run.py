@@ -75,7 +75,11 @@ class RunConfig(Model):
         ),
     ] = 0.0
     threads: Annotated[
-        Count, Param("CPU threads. More helps large networks, and leaves fewer cores for other runs.", 1, 256, (1, 8))
+        Count,
+        Param(
+            "CPU threads. With more, a built-in game is played while the learner learns, by a policy one update old.",
+            *(1, 256, (1, 8)),
+        ),
     ] = 1
     precision: Annotated[
         Literal["auto", "float32", "bfloat16"],
@@ -123,10 +127,13 @@ class RunConfig(Model):
             return self
         return self.model_copy(update={"game": self.game.model_copy(update={"emulator_threads": cores})})
 
-    @property
-    def overlapped(self) -> bool:
+    def overlaps(self, on_gpu: bool) -> bool:
         """Whether the learner learns from one rollout while the next is played."""
-        return self.game.plays_in_background and self.agent.learns_while_acting and not self.dataset
+        if self.dataset or not self.agent.learns_while_acting:
+            return False
+        if self.has_own_tensor_code:  # it may draw from torch's own generator, or change its state as it acts
+            return self.game.native
+        return self.game.background_threads > 0 or (self.threads > 1 and self.game.on_device and not on_gpu)
 
     @property
     def references(self) -> list[str]:

@@ -17,8 +17,10 @@ if TYPE_CHECKING:
     from smartpong.tensors.compiler import Compiler
     from smartpong.tensors.devices import Device
     from smartpong.tensors.noise import Noise
+    from smartpong.tensors.sparse import SparseRows
 
 Metrics = dict[str, "Tensor"]  # each 0-d
+PIECE = "#"  # the tensors NAME#a and NAME#b of a state are stored flattened and joined, as NAME
 
 
 def check_metrics(metrics: Mapping[str, object]) -> None:
@@ -58,6 +60,7 @@ class Setup:
     game: GameConfig
     observation: Tensor  # (envs, ...): an example, on the run's device
     features: Callable[[Tensor], Tensor]  # stored observations to network input
+    sparse_features: Callable[[Tensor], SparseRows] | None = None  # see `Game`
     live: Mapping[str, Tensor]  # the live parameters, 0-d, by their name in the config
     device: Device
     noise: Noise
@@ -72,6 +75,8 @@ class Agent(ABC):
 
     `act` and `update` keep static shapes and never wait for the device, so they run compiled and in a CUDA graph.
     """
+
+    untraced: tuple[str, ...] = ()  # attributes that no compiled function reads
 
     @abstractmethod
     def act(self, observation: Tensor, uniform: Tensor) -> Decision:

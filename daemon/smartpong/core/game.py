@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
     from torch import Tensor
 
     from smartpong.core.scene import Scene
+    from smartpong.tensors.sparse import SparseRows
 
 
 class EpisodeInfo(NamedTuple):
@@ -46,6 +47,8 @@ class Game(ABC):
     envs: int
     uniforms_per_step = 0  # how many random numbers each env needs for a step
     live: Mapping[str, Tensor] = {}  # the live parameters, 0-d, by their name in the config
+    # `features`, flattened, from its few values that may not be 0. Only a game with a nearly empty picture has it.
+    sparse_features: Callable[[Tensor], SparseRows] | None = None
 
     @abstractmethod
     def observe(self) -> Tensor:

@@ -40,6 +40,8 @@ class TensorGame(Game, Generic[S]):
     config: GameConfig
     uniforms_per_step = 1
     opponent_action: int | None = None  # in a game with two sides, it takes the place of the built-in opponent
+    same_bits_compiled = False  # if so, it plays uncompiled until its code is ready
+    untraced: tuple[str, ...] = ("envs", "compiler")  # attributes that the rules do not read
 
     def __init__(self, config: GameConfig, seed: int, device: torch.device, compiler: Compiler) -> None:
         self.envs = config.envs
@@ -53,7 +55,7 @@ class TensorGame(Game, Generic[S]):
         # One compiled step then serves training, evaluation and any other number of envs.
         compiler.mark_dynamic(-1, *self.current)
         compiler.mark_dynamic(0, *self.tracker.state().values())
-        self._step = compiler(self._step)  # type: ignore[method-assign]
+        self._step = compiler(self._step, batch_axis=-1, per_env=True, same_bits=self.same_bits_compiled)  # type: ignore[method-assign]
 
     @abstractmethod
     def reset(self, noise: Tensor) -> S:

@@ -30,7 +30,9 @@ class Task(NamedTuple):
 def _play(task: Task) -> Evaluation:
     torch.set_num_threads(1)
     config = build(task.config)
-    result = evaluate(config, task.arrays, task.game, task.seed, Compiler(config.compile and task.game.on_device))
+    users_code = config.has_own_tensor_code or bool(task.game.declaration)
+    compiler = Compiler(config.compile and task.game.on_device, users_code=users_code)
+    result = evaluate(config, task.arrays, task.game, task.seed, compiler)
     assert result
     return result
 
@@ -54,6 +56,8 @@ def evaluate_episodes(
     tasks = []
     for index, first in enumerate(range(0, episodes, size)):
         part = game.model_copy(update={"envs": min(size, episodes - first)})
+        if part.background_threads:  # the tasks have a core each
+            part = part.model_copy(update={"emulator_threads": 1})
         tasks.append(Task(config.table(), arrays, part, mix(seed, index) if index else seed))
     processes = min(len(tasks), len(os.sched_getaffinity(0)))
     if game.on_device or processes == 1:

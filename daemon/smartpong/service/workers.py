@@ -21,8 +21,13 @@ from smartpong.service.gpus import Gpu
 MAX_MESSAGE_BYTES = 1 << 28
 ANSWER_SECONDS = 20
 IDLE_CPU_SECONDS = 0.05
-# glibc returns large blocks to the system at once, and faulting them in again costs a quarter of a CPU run's time.
-KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(1 << 30), "MALLOC_TRIM_THRESHOLD_": str(1 << 30)}
+ENVIRONMENT = {
+    # glibc returns large blocks to the system at once, and faulting them in again costs a quarter of a CPU run's time.
+    "MALLOC_MMAP_THRESHOLD_": str(1 << 30),
+    "MALLOC_TRIM_THRESHOLD_": str(1 << 30),
+    # OpenMP's threads spin while they wait for each other, which on a busy machine keeps the late one off its core.
+    "GOMP_SPINCOUNT": "2000",
+}
 
 
 class Allocation(NamedTuple):
@@ -110,7 +115,7 @@ class LocalWorker(Worker):
         with theirs:
             self.process = subprocess.Popen(
                 [sys.executable, "-P", "-m", "smartpong.worker", str(theirs.fileno())],
-                env=KEEP_MEMORY | os.environ | {"CUDA_VISIBLE_DEVICES": allocation.gpu.uuid if allocation.gpu else ""},
+                env=ENVIRONMENT | os.environ | {"CUDA_VISIBLE_DEVICES": allocation.gpu.uuid if allocation.gpu else ""},
                 stdin=subprocess.DEVNULL,
                 pass_fds=[theirs.fileno()],
                 start_new_session=True,  # Ctrl-C on a foreground daemon must reach only the supervisor

@@ -1,18 +1,23 @@
-"""torch.compile, set up once for every caller."""
+"""Compiling, set up once for every caller."""
 
-import functools
+import contextlib
 import os
+import shutil
+import sys
 import sysconfig
 import traceback
-from collections.abc import Callable
+import weakref
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-import platformdirs
 import torch
 
 from smartpong.core.text import first_line
 from smartpong.tensors.devices import CPU, Device, is_out_of_memory
+from smartpong.tensors.precompiled.cache import inductor_folder
+from smartpong.tensors.precompiled.calls import mark_dynamic
+from smartpong.tensors.precompiled.function import PrecompiledFunction, Traits
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -24,17 +29,9 @@ OPTIONS: dict[str, Any] = {
 }
 
 
-@functools.cache
 def missing_tool() -> str:
     """What inductor lacks to compile here, and how to get it. Empty if it lacks nothing."""
-    # torch's own place for the cache is the temp folder, which a reboot empties.
-    os.environ.setdefault("TORCHINDUCTOR_CACHE_DIR", str(platformdirs.user_cache_path("smartpong") / "inductor"))
-    from torch._inductor.cpp_builder import get_cpp_compiler
-    from torch._inductor.exc import InvalidCxxCompiler
-
-    try:
-        get_cpp_compiler()
-    except InvalidCxxCompiler:
+    if not shutil.which(os.environ.get("CXX", "g++")):
         return "No C++ compiler was found: `apt install g++`, or set CXX."
     if not (Path(sysconfig.get_path("include")) / "Python.h").exists():
         return "Python's headers were not found: `apt install python3-dev`."
@@ -55,15 +52,29 @@ def triton_failure(error: Exception) -> str:
 
 
 class Compiler:
-    """Wraps functions in torch.compile, or leaves them as they are."""
+    """Compiles functions, or leaves them as they are.
 
-    def __init__(self, wanted: bool, device: Device = CPU) -> None:
+    SmartPong's own code is compiled ahead of time for a CPU. A GPU's code and a user's go through torch.compile.
+    """
+
+    def __init__(self, wanted: bool, device: Device = CPU, users_code: bool = False) -> None:
+        inductor_folder()  # before anything imports the compiler, which would choose its own
         self.enabled = wanted and not missing_tool()
         self.device = device
+        self.ahead_of_time = not (device.asynchronous or users_code) and sys.platform == "linux"
+        self.rehearsing = False
+        self.functions: weakref.WeakSet[PrecompiledFunction] = weakref.WeakSet()
 
-    def __call__(self, function: F) -> F:
+    def __call__(
+        self, function: F, *, batch_axis: int | None = None, per_env: bool = False, same_bits: bool = False
+    ) -> F:
+        """See `Traits` for the options. Only code that is compiled ahead of time has a use for them."""
         if not self.enabled:
             return function
+        if self.ahead_of_time:
+            precompiled = PrecompiledFunction(function, lambda: self.rehearsing, Traits(batch_axis, per_env, same_bits))
+            self.functions.add(precompiled)
+            return cast(F, precompiled)
         # A reused worker compiles the same functions for many configs.
         torch._dynamo.config.recompile_limit = torch._dynamo.config.accumulated_recompile_limit = 1 << 20
         torch._dynamo.config.allow_rnn = True  # for a user's network
@@ -75,4 +86,26 @@ class Compiler:
         if not self.enabled:
             return
         for tensor in tensors:
-            torch._dynamo.maybe_mark_dynamic(tensor, axis % tensor.dim())
+            if self.ahead_of_time:
+                mark_dynamic(tensor, axis % tensor.dim())
+            else:
+                torch._dynamo.maybe_mark_dynamic(tensor, axis % tensor.dim())
+
+    @contextlib.contextmanager
+    def rehearsal(self) -> Iterator[None]:
+        """For calls whose results are thrown away. The libraries that they lack are built side by side afterwards."""
+        self.rehearsing = True
+        try:
+            yield
+        finally:
+            self.rehearsing = False
+        self._load(wait=False)
+
+    def wait(self) -> None:
+        """Until the functions called so far are compiled, even those that run uncompiled meanwhile."""
+        self._load(wait=True)
+
+    def _load(self, wait: bool) -> None:
+        for function in self.functions:
+            for program in function.programs.values():
+                program.load(wait)

@@ -18,7 +18,13 @@ class Device:
     torch_device = torch.device("cpu")
     # Whether operations are launched and done later. Then each has a fixed cost, and reading a result waits for all.
     asynchronous = False
-    inductor_options: dict[str, Any] = {}
+    # Inductor writes a shared expression out again for each of its users, unless it is larger than this. With its
+    # own limits, generating the code of Pong's step takes six times as long.
+    inductor_options: dict[str, Any] = {
+        "realize_opcount_threshold": 14,
+        "realize_reads_threshold": 1,
+        "realize_acc_reads_threshold": 3,
+    }
 
     @property
     def name(self) -> str:

@@ -11,12 +11,13 @@ from torch import Tensor
 from smartpong.config.agents import AgentConfig
 from smartpong.config.declared_models import own_config
 from smartpong.config.run import RunConfig
-from smartpong.core.agent import Agent, Setup
+from smartpong.core.agent import PIECE, Agent, Setup
 from smartpong.core.errors import SmartPongError
 from smartpong.core.user_code import import_class
 from smartpong.tensors.compiler import Compiler
 from smartpong.tensors.live import live_tensors
 from smartpong.tensors.noise import Noise, mix
+from smartpong.tensors.sparse import SparseRows
 
 Arrays = Mapping[str, np.ndarray]
 
@@ -45,11 +46,14 @@ def make_agent(
     dtype: torch.dtype,
     noise: Noise,
     acts_only: bool = False,
+    sparse_features: Callable[[Tensor], SparseRows] | None = None,
 ) -> Agent:
     setup = Setup(
         game=config.game,
         observation=observation,
         features=features,
+        # The sparse layer changes the order of the flat weights, which a user's learner may store as they are.
+        sparse_features=None if config.has_own_tensor_code else sparse_features,
         live=live,
         device=compiler.device,
         noise=noise,
@@ -66,7 +70,13 @@ def make_agent(
         return kind(agent_config, setup)
 
 
-def load_agent(config: RunConfig, observation: Tensor, features: Callable[[Tensor], Tensor], arrays: Arrays) -> Agent:
+def load_agent(
+    config: RunConfig,
+    observation: Tensor,
+    features: Callable[[Tensor], Tensor],
+    arrays: Arrays,
+    sparse_features: Callable[[Tensor], SparseRows] | None = None,
+) -> Agent:
     """The agent of a checkpoint, uncompiled and in float32, whatever it was trained in."""
     agent = make_agent(
         config,
@@ -77,6 +87,7 @@ def load_agent(config: RunConfig, observation: Tensor, features: Callable[[Tenso
         dtype=torch.float32,
         noise=Noise(0, observation.device),
         acts_only=True,
+        sparse_features=sparse_features,
     )
     if not restore(prefixed("agent", agent.state()), arrays):
         raise checkpoint_misfit(config)
@@ -92,14 +103,32 @@ def prefixed(prefix: str, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
     return {f"{prefix}.{name}": tensor for name, tensor in tensors.items()}
 
 
+def _by_stored_name(tensors: Mapping[str, Tensor]) -> dict[str, list[Tensor]]:
+    pieces: dict[str, list[Tensor]] = {}
+    for name, tensor in tensors.items():
+        pieces.setdefault(name.partition(PIECE)[0], []).append(tensor.detach())
+    return pieces
+
+
+def _stored_shape(pieces: list[Tensor]) -> tuple[int, ...]:
+    return pieces[0].shape if len(pieces) == 1 else (sum(piece.numel() for piece in pieces),)
+
+
 def to_arrays(tensors: Mapping[str, Tensor]) -> dict[str, np.ndarray]:
-    return {name: tensor.detach().to("cpu", copy=True).numpy() for name, tensor in tensors.items()}
+    arrays = {}
+    for name, pieces in _by_stored_name(tensors).items():
+        joined = pieces[0] if len(pieces) == 1 else torch.cat([piece.flatten() for piece in pieces])
+        arrays[name] = joined.to("cpu", copy=True, memory_format=torch.contiguous_format).numpy()
+    return arrays
 
 
 def restore(tensors: Mapping[str, Tensor], arrays: Arrays) -> bool:
     """Copies all of `tensors` from `arrays` in place, or none if one is missing or of another shape."""
-    fits = all(name in arrays and arrays[name].shape == tensor.shape for name, tensor in tensors.items())
-    if fits:
-        for name, tensor in tensors.items():
-            tensor.detach().copy_(torch.from_numpy(arrays[name]))
-    return fits
+    stored = _by_stored_name(tensors)
+    if not all(name in arrays and arrays[name].shape == _stored_shape(pieces) for name, pieces in stored.items()):
+        return False
+    for name, pieces in stored.items():
+        parts = torch.from_numpy(arrays[name]).flatten().split([piece.numel() for piece in pieces])
+        for piece, part in zip(pieces, parts, strict=True):
+            piece.copy_(part.view(piece.shape))
+    return True

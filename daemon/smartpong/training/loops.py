@@ -8,12 +8,16 @@ import torch
 from torch import Tensor
 
 from smartpong.config.run import RunConfig
-from smartpong.core.agent import Agent, Decision, Metrics, Rollout
+from smartpong.core.agent import PIECE, Agent, Decision, Metrics, Rollout
 from smartpong.core.game import Game, TimeStep
 from smartpong.tensors.devices import Device
+from smartpong.tensors.graphs import clone
 from smartpong.tensors.noise import Noise
+from smartpong.training.assembly import Arrays, prefixed, restore
 from smartpong.training.metrics import Record, record
 from smartpong.training.replays import pack_frames
+
+ONLY_FOR_LEARNING = ("optimizer.mean", "optimizer.square", "target", "gradient_sum")  # of the built-in learners
 
 
 class Iteration(NamedTuple):
@@ -91,6 +95,14 @@ class Loop:
         frames = pack_frames(torch.stack([step.render_state for step in steps]), rollout.action, rollout.outputs)
         return Iteration(rollout, record(self.config.game, steps, frames, metrics))
 
+    def pending(self) -> dict[str, Tensor]:
+        """For a checkpoint: what was played and is not yet learned from."""
+        return {}
+
+    def restore_pending(self, arrays: Arrays) -> bool:
+        """Returns whether nothing is lost."""
+        return not any(name.startswith("pending.") for name in arrays)
+
     def close(self) -> None:
         self.game.close()
 
@@ -101,12 +113,22 @@ class OverlappedLoop(Loop):
     pool: ThreadPoolExecutor | None = None
     previous: Rollout | None = None
 
+    def _warm_up(self) -> tuple[Rollout, list[TimeStep], Metrics]:
+        """On one thread, since compiling and capturing need the process to themselves."""
+        self.pool = ThreadPoolExecutor(1, "learner", torch.set_num_threads, (torch.get_num_threads(),))
+        self.stream = self.device.side_stream()
+        learned = self.learner.state()
+        self.copies = []
+        for name, tensor in self.actor.state().items():
+            if self.config.agent.declaration or name.partition(PIECE)[0] not in ONLY_FOR_LEARNING:
+                self.copies.append((tensor, learned[name]))
+        self.example, steps, metrics = super().collect_and_update()
+        return self.example, steps, metrics
+
     def collect_and_update(self) -> tuple[Rollout, list[TimeStep], Metrics]:
-        if self.pool is None:  # the warm-up: compiling and capturing need the process to themselves
-            self.pool = ThreadPoolExecutor(1, "learner", torch.set_num_threads, (torch.get_num_threads(),))
-            self.stream = self.device.side_stream()
-            return super().collect_and_update()
-        for copy, original in zip(self.actor.state().values(), self.learner.state().values(), strict=True):
+        if self.pool is None:
+            return self._warm_up()
+        for copy, original in self.copies:
             copy.copy_(original)
         self.stream.wait_for_caller()
         learning = self.pool.submit(self._learn, self.previous)
@@ -116,6 +138,15 @@ class OverlappedLoop(Loop):
     def _learn(self, rollout: Rollout | None) -> Metrics:
         with self.stream.running():
             return self.update(rollout) if rollout else {}
+
+    def pending(self) -> dict[str, Tensor]:
+        """An emulator cannot be restored, so nothing would follow from its last rollout."""
+        return prefixed("pending", self.previous._asdict()) if self.previous and self.config.on_device else {}
+
+    def restore_pending(self, arrays: Arrays) -> bool:
+        rollout = clone(self.example)
+        self.previous = rollout if restore(prefixed("pending", rollout._asdict()), arrays) else None
+        return self.previous is not None
 
     def close(self) -> None:
         super().close()

@@ -15,9 +15,11 @@ class DatasetGame(Game):
 
     def __init__(self, columns: Mapping[str, np.ndarray], real: Game, seed: int, device: torch.device) -> None:
         self.envs = real.envs
-        self.real = real
+        self.features = real.features  # type: ignore[method-assign]
+        self.sparse_features = real.sparse_features
         self.size = len(columns["action"])
         example = real.observe()[0]
+        real.close()
         if columns["observation"][0].size != example.numel():
             raise SmartPongError(
                 f"The dataset's observations have {columns['observation'][0].size} values, and this game's have "
@@ -41,9 +43,6 @@ class DatasetGame(Game):
         self.rows.copy_((self.rows + 1) % self.size)
         zero = torch.zeros_like(reward)
         return TimeStep(self.observe(), reward, terminal, done, valid, EpisodeInfo(*[zero] * 5), zero[:1])
-
-    def features(self, observation: Tensor) -> Tensor:
-        return self.real.features(observation)
 
     def state(self) -> dict[str, Tensor]:
         """By its name in stored checkpoints."""

@@ -33,12 +33,14 @@ class Trainer:
     """Its results depend on the config, the live values and the device, and never on timing."""
 
     def __init__(self, config: RunConfig, device: Device, step: int = 0, dataset: Arrays | None = None) -> None:
-        torch.set_num_threads(config.threads)  # it decides the order of sums, and so the bits of a run
+        overlaps = config.overlaps(on_gpu=device.asynchronous)
+        # The number decides the order of sums, and so the bits of a run. A built-in game that overlaps takes one.
+        torch.set_num_threads(config.threads - 1 if overlaps and config.on_device else config.threads)
         self.config = config
         self.device = device
         self.step = step
         self.episodes = 0
-        self.compiler = Compiler(config.compile, device)
+        self.compiler = Compiler(config.compile, device, config.has_own_tensor_code)
         self.dtype = device.hidden_dtype(config.precision)
         self.noise = Noise(config.seed, device.torch_device, seeds_torch=bool(config.references))
 
@@ -54,7 +56,7 @@ class Trainer:
         self.values: dict[str, float] = {}  # that the live tensors hold
         self.agent = self._make_agent(self.noise, acts_only=False)
         self.loop: Loop
-        if config.overlapped:
+        if overlaps:
             actor = self._make_agent(Noise(0, device.torch_device), acts_only=True)
             self.loop = OverlappedLoop(config, self.game, actor, self.agent, self.noise, device)
         else:
@@ -76,11 +78,12 @@ class Trainer:
             dtype=self.dtype,
             noise=noise,
             acts_only=acts_only,
+            sparse_features=self.game.sparse_features,
         )
 
     def warm_up(self) -> None:
         """Compiles and captures the graphs by playing an iteration, then undoes it. A checkpoint is loaded after."""
-        with undoing(self.changing_state(), self.buffers()):
+        with self.compiler.rehearsal(), undoing(self.changing_state(), self.buffers()):
             self.noise.redraw(-1)
             self.advance()
             self.game.restart()
@@ -138,16 +141,21 @@ class Trainer:
 
     def snapshot(self) -> Snapshot:
         state = prefixed("agent", self.agent.state()) | self._game_state()
-        return Snapshot(to_arrays(state), to_arrays(prefixed("bulk", self.agent.buffer_state())))
+        buffers = prefixed("bulk", self.agent.buffer_state()) | self.loop.pending()
+        return Snapshot(to_arrays(state), to_arrays(buffers))
 
     def load(self, arrays: Arrays) -> list[str]:
         """Restores a snapshot, and names what it could not."""
         if not restore(prefixed("agent", self.agent.state()), arrays):
             raise checkpoint_misfit(self.config)
         lost = []
-        if not restore(prefixed("bulk", self.agent.buffer_state()), arrays):
+        has_games = self.config.on_device and restore(self._game_state(), arrays)
+        has_buffers = restore(prefixed("bulk", self.agent.buffer_state()), arrays)
+        has_pending = not has_games or self.loop.restore_pending(arrays)
+        if not (has_buffers and has_pending):
             lost.append("recent experience")
-        if not (self.config.on_device and restore(self._game_state(), arrays)):
+        if not (has_games and has_pending):
             self.agent.on_env_reset()
+        if not has_games:
             lost.append("the games in progress")
         return lost

@@ -250,7 +250,7 @@ class Session:
             return self.link.halted.is_set() or (is_bounded and not self._within_budget(played, steps))
 
         def play(compiled: bool) -> Evaluation | None:
-            compiler = Compiler(compiled, self.device)
+            compiler = Compiler(compiled, self.device, config.has_own_tensor_code)
             if has_ended:
                 return evaluation_plan.evaluate_at_end(config, state, steps, compiler, abandon)
             return evaluation_plan.evaluate_midway(config, state, compiler, abandon)

@@ -7,6 +7,7 @@ from torch.nn import functional, init
 from smartpong.agents.parts.network import Buffers, Network
 from smartpong.config.agents.neural import NeuralConfig
 from smartpong.core.agent import Metrics, Setup
+from smartpong.tensors.sparse import SparseProduct
 
 ACTIVATIONS = {"relu": torch.relu, "leaky-relu": functional.leaky_relu, "tanh": torch.tanh}
 DIAGNOSED_STEPS = 1024
@@ -29,6 +30,11 @@ class LayeredNetwork(Network):
         *layers, (width,) = config.weight_shapes(setup.game)
         self.depth = len(layers)
         self.hidden_matrices = [f"{layer}.weight" for layer in range(self.depth)]
+        # A GPU does the dense product in less time than it takes to launch the sparse one's sort.
+        self.sparse_features = None
+        if setup.sparse_features and config.network == "mlp" and layers and not setup.device.asynchronous:
+            self.sparse_features = setup.sparse_features
+            self.transposed = ("0.weight",)  # so that an input's weights lie side by side
 
         gain = init.calculate_gain("tanh" if config.activation == "tanh" else "relu")
         tensors = {}
@@ -51,14 +57,20 @@ class LayeredNetwork(Network):
             return init.xavier_normal_(weight, generator=generator)
         return init.kaiming_normal_(weight, nonlinearity="relu", generator=generator)
 
-    def _layer(self, named: dict[str, Tensor], layer: int, hidden: Tensor) -> Tensor:
-        """Takes and gives (batch, units) or (batch, channels, height, width)."""
-        weight = named[f"{layer}.weight"].to(self.dtype)
+    def _product(self, weight: Tensor, layer: int, hidden: Tensor) -> Tensor:
+        """The first layer is given the stored observations."""
+        if layer == 0 and self.sparse_features:
+            index, value = self.sparse_features(hidden)
+            return SparseProduct.apply(index, value * self.config.input_scale, weight.T)
+        if layer == 0:
+            hidden = self._input(hidden)
         if weight.dim() == 4:
-            hidden = functional.conv2d(hidden.to(self.dtype), weight, stride=self.config.conv[layer][2])
-        else:
-            hidden = hidden.flatten(1).to(self.dtype) @ weight.T
-        hidden = hidden.float().movedim(1, -1) + named[f"{layer}.bias"]
+            return functional.conv2d(hidden.to(self.dtype), weight.to(self.dtype), stride=self.config.conv[layer][2])
+        return hidden.flatten(1).to(self.dtype) @ weight.to(self.dtype).T
+
+    def _layer(self, named: dict[str, Tensor], layer: int, hidden: Tensor) -> Tensor:
+        """Gives (batch, units) or (batch, channels, height, width)."""
+        hidden = self._product(named[f"{layer}.weight"], layer, hidden).float().movedim(1, -1) + named[f"{layer}.bias"]
         if self.config.layer_norm:
             hidden = layer_norm(hidden) * named[f"{layer}.norm.weight"] + named[f"{layer}.norm.bias"]
         return ACTIVATIONS[self.config.activation](hidden).movedim(-1, 1)
@@ -68,7 +80,7 @@ class LayeredNetwork(Network):
 
     def forward(self, weights: Tensor, buffers: Buffers, observation: Tensor, training: bool) -> Tensor:
         named = self.named(weights)
-        hidden = self._input(observation)
+        hidden = observation if self.depth else self._input(observation)
         for layer in range(self.depth):
             hidden = self._layer(named, layer, hidden)
         # In float32 always: the gaps between Q values are smaller than bfloat16 can tell.
@@ -79,7 +91,7 @@ class LayeredNetwork(Network):
         if self.config.activation == "tanh" or not self.depth:
             return {}
         named = self.named(self.weights)
-        hidden = self._input(observations[:: max(1, len(observations) // self.diagnosed)])
+        hidden = observations[:: max(1, len(observations) // self.diagnosed)]
         dead = []
         for layer in range(self.depth):
             hidden = self._layer(named, layer, hidden)

@@ -11,7 +11,7 @@ from typing import Any, Self
 import torch
 from torch import Tensor
 
-from smartpong.core.agent import Metrics, check_metrics
+from smartpong.core.agent import PIECE, Metrics, check_metrics
 
 # From (batch, ...) observations to (outputs, batch). With the batch last, a softmax over a few actions vectorises.
 Forward = Callable[[Tensor], Tensor]
@@ -23,10 +23,11 @@ class Network(ABC):
 
     dtype = torch.float32  # of hidden layers
     hidden_matrices: list[str]  # the weights that Muon orthogonalises
+    transposed: tuple[str, ...] = ()  # the matrices that a flat vector holds column by column
 
     def __init__(self, tensors: Mapping[str, Tensor], buffers: Buffers, device: torch.device) -> None:
         self.shapes = {name: tuple(tensor.shape) for name, tensor in tensors.items()}
-        self.weights = torch.cat([tensor.detach().flatten() for tensor in tensors.values()]).to(device)
+        self.weights = self.flat(tensors).detach().to(device)
         self.buffers = {name: tensor.detach().to(device, copy=True) for name, tensor in buffers.items()}
 
     @abstractmethod
@@ -60,7 +61,21 @@ class Network(ABC):
     def named(self, weights: Tensor) -> dict[str, Tensor]:
         """Views of a flat vector, by layer."""
         parts = weights.split([math.prod(shape) for shape in self.shapes.values()])
-        return {name: part.view(shape) for (name, shape), part in zip(self.shapes.items(), parts, strict=True)}
+        views = {}
+        for (name, shape), part in zip(self.shapes.items(), parts, strict=True):
+            views[name] = part.view(shape[::-1]).T if name in self.transposed else part.view(shape)
+        return views
+
+    def flat(self, named: Mapping[str, Tensor]) -> Tensor:
+        """The inverse of `named`."""
+        parts = [tensor.T if name in self.transposed else tensor for name, tensor in named.items()]
+        return torch.cat([part.flatten() for part in parts])
+
+    def flat_state(self, name: str, vector: Tensor) -> dict[str, Tensor]:
+        """For a checkpoint, which holds a flat vector with every matrix row by row."""
+        if not self.transposed:
+            return {name: vector}
+        return {f"{name}{PIECE}{layer}": view for layer, view in self.named(vector).items()}
 
     def clone(self) -> Self:
         """For a target network."""

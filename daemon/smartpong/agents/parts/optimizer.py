@@ -4,6 +4,7 @@ torch.optim cannot take a weight decay as a tensor or skip a step without asking
 graphs need. A test holds these to its results.
 """
 
+import math
 from collections.abc import Mapping
 
 import torch
@@ -21,6 +22,11 @@ MUON_GAIN = 0.35  # the size of its steps beside Adam's
 NEWTON_SCHULZ = 3.4445, -4.775, 2.0315
 SMALL_MATRIX = 1 << 13  # weights: below this, a CPU takes longer to set up a bfloat16 product than to do it in float32
 MAX_PADDED_SIDE = 256  # up to here, a GPU takes longer to launch a product than to do it
+
+
+def bias_correction(beta: float, count: Tensor) -> Tensor:
+    """1 / (1 - beta ** count). Inductor would take that power again for each weight, and takes an exponential once."""
+    return 1 / (1 - (count * math.log(beta)).exp())
 
 
 def orthogonalise(matrix: Tensor, dtype: torch.dtype) -> Tensor:
@@ -68,7 +74,7 @@ class Optimizer:
         parts = self.network.named(adam)
         for name, direction in zip(names, directions, strict=True):
             parts[name] = direction * (MUON_GAIN * max(direction.shape) ** 0.5)
-        return torch.cat([part.flatten() for part in parts.values()])
+        return self.network.flat(parts)
 
     def step(self, gradient: Tensor, when: Tensor | None = None) -> Tensor:
         """Descends, unless `when`, a 0-d flag, is false. Returns the gradient's norm before clipping."""
@@ -84,7 +90,7 @@ class Optimizer:
         elif self.kind == "rmsprop":
             direction = gradient / (square.sqrt() + EPS)
         else:
-            direction = mean / (1 - beta**count) / ((square / (1 - BETA2**count)).sqrt() + EPS)
+            direction = mean * bias_correction(beta, count) / ((square * bias_correction(BETA2, count)).sqrt() + EPS)
         if self.kind == "muon":
             direction = self._muon(gradient.lerp(mean, beta), direction)
         weights = self.weights - self.live["lr"] * (direction + self.live["weight_decay"] * self.weights)
@@ -93,4 +99,6 @@ class Optimizer:
         return norm
 
     def state(self) -> dict[str, Tensor]:
-        return {"optimizer.mean": self.mean, "optimizer.square": self.square, "optimizer.count": self.count}
+        mean = self.network.flat_state("optimizer.mean", self.mean)
+        square = self.network.flat_state("optimizer.square", self.square)
+        return mean | square | {"optimizer.count": self.count}

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from smartpong.core.agent import Rollout
+from smartpong.tensors.precompiled.calls import mark_dynamic
 
 ACTION, REWARD, TERMINAL, DONE, VALID = range(5)
 
@@ -25,15 +26,24 @@ class ReplayMemory:
     """A ring of `rows` steps of all envs, sampled uniformly."""
 
     def __init__(self, rows: int, example: Tensor, n_step: int, stack: int) -> None:
-        self.rows = rows
-        self.envs = len(example)
         self.n_step = n_step
         self.stack = stack
         frame = example[:, -1] if stack else example
         self.frames = example.new_zeros(rows, *frame.shape)
         # Side by side, so that a sample reads one cache line.
-        self.transitions = example.new_zeros(rows, self.envs, 5, dtype=torch.float32)
+        self.transitions = example.new_zeros(rows, len(example), 5, dtype=torch.float32)
         self.written = example.new_zeros((), dtype=torch.int64)  # rows, ever
+        for tensor in (self.frames, self.transitions):  # so that one library serves any number of rows and envs
+            mark_dynamic(tensor, 0)
+            mark_dynamic(tensor, 1)
+
+    @property
+    def rows(self) -> int:
+        return self.frames.shape[0]
+
+    @property
+    def envs(self) -> int:
+        return self.frames.shape[1]
 
     def add(self, rollout: Rollout) -> None:
         steps = len(rollout.action)

@@ -101,15 +101,16 @@ class GameConfig(Model):
         return self.id
 
     @property
-    def plays_in_background(self) -> bool:
-        """Whether it has threads of its own, which can play while the learner learns."""
+    def native(self) -> bool:
+        """Whether ale-py's vector env plays it."""
         return False
 
     @property
     def background_threads(self) -> int:
+        """The cores that it plays on while the learner learns."""
         return 0
 
     @property
     def rules(self) -> dict[str, object]:
         """What must be equal for games in progress and remembered steps to carry over to a fork."""
-        return self.model_dump(exclude={"envs", "declaration"})
+        return self.model_dump(exclude={"envs", "declaration", "emulator_threads"})

@@ -12,10 +12,10 @@ from smartpong.config.games import Axis, GameConfig
 from smartpong.config.probes import probe_env
 from smartpong.core.errors import SmartPongError
 
-ATARI_SIDE = 84
 DEFAULT_LIMIT = 5000  # steps: a greedy policy that is stuck would otherwise never end its evaluation
 TABLE_BINS, TABLE_AXES = 10, 8
 
+PICTURE_SIDE = Param("For Pong's pixels and Atari screens: the picture's side. More is sharper and slower.")
 Own = BeforeValidator(lambda value: None if str(value).strip().lower() == "own" else value)
 ExternalEnvs = Annotated[Count, Param("Copies of the game. More gives larger batches.", 1, 1024, (8, 64))]
 OwnFrameskip = Annotated[
@@ -27,7 +27,7 @@ OwnSticky = Annotated[
     Param("For Atari: the chance, each frame, that the last action stays on, or the id's own.", 0, 1, (0, 0.25)),
 ]
 EmulatorThreads = Annotated[
-    Count, Param("For Atari screens: cores that emulate while the learner learns. More is faster.", 1, 256, (1, 16))
+    Count, Param("For Atari: the most cores that emulate while the learner learns. More is faster.", 1, 256, (1, 16))
 ]
 
 
@@ -72,15 +72,16 @@ class GymnasiumConfig(GameConfig):
         ),
     ] = None
     observation: Annotated[
-        Literal["pixels", "state"], Param("For Atari: the screen, grey and 84 x 84, or the 128 bytes of RAM.")
+        Literal["pixels", "state"], Param("For Atari: the screen, grey and scaled down, or the 128 bytes of RAM.")
     ] = "pixels"
+    size: Annotated[Literal[84, 80, 40, 20], PICTURE_SIDE] = 84
     frames: Annotated[
         Count, Param("For Atari screens: the steps in a stack. More shows more motion.", 1, 16, (2, 4))
     ] = 4
     frameskip: OwnFrameskip = None
     sticky: OwnSticky = None
     clip_rewards: Annotated[bool, Param("For Atari: the agent learns from the reward's sign alone.")] = True
-    emulator_threads: EmulatorThreads = 1
+    emulator_threads: EmulatorThreads = 8
     facts: EnvFacts
 
     @staticmethod
@@ -99,7 +100,7 @@ class GymnasiumConfig(GameConfig):
     def _only_for_atari(self) -> Self:
         if self.facts.kind == "atari":
             return self
-        for name in ("frames", "frameskip", "sticky", "emulator_threads"):
+        for name in ("size", "frames", "frameskip", "sticky"):
             if getattr(self, name) != type(self).model_fields[name].default:
                 raise SmartPongError(f"game.{name} is for Atari games. {self.id} takes its own in game.options.")
         return self
@@ -118,16 +119,12 @@ class GymnasiumConfig(GameConfig):
         return bool(self.stack) and not self.options and not (self.frameskip is None and self.facts.varying_frameskip)
 
     @property
-    def plays_in_background(self) -> bool:
-        return self.native
-
-    @property
     def background_threads(self) -> int:
-        return self.emulator_threads if self.native else 0
+        return min(self.emulator_threads, self.envs) if self.facts.kind == "atari" else 0
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return (self.frames, ATARI_SIDE, ATARI_SIDE) if self.stack else self.facts.shape
+        return (self.frames, self.size, self.size) if self.stack else self.facts.shape
 
     @property
     def stored_bytes(self) -> int:

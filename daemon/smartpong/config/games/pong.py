@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from smartpong.config.base import Count, Number, Param
 from smartpong.config.games import Axis, GameConfig
-from smartpong.config.games.external import EmulatorThreads, ExternalEnvs, OwnFrameskip, OwnSticky
+from smartpong.config.games.external import PICTURE_SIDE, EmulatorThreads, ExternalEnvs, OwnFrameskip, OwnSticky
 
 MAX_FRAMES = 108_000
 ACTIONS = ("stay", "fire", "up", "down", "up+fire", "down+fire")
@@ -47,7 +47,7 @@ class AnyPongConfig(GameConfig):
         Literal["sparse", "dense"],
         Param("sparse is points only. dense adds a small cost at each step for the paddle's distance from the ball."),
     ] = "sparse"
-    size: Annotated[Literal[80, 40, 20], Param("For pixels: the picture's side. More is sharper and slower.")] = 80
+    size: Annotated[Literal[80, 40, 20], PICTURE_SIDE] = 80
     frames: Annotated[
         Count, Param("For pixels: the steps in a stack. More shows more of the motion.", 1, 16, (2, 4))
     ] = 4
@@ -116,7 +116,7 @@ class EmulatedPongConfig(AnyPongConfig):
     envs: ExternalEnvs = 16
     frameskip: OwnFrameskip = None
     sticky: OwnSticky = None
-    emulator_threads: EmulatorThreads = 1
+    emulator_threads: EmulatorThreads = 8
 
     def replica_rules(self) -> dict[str, float]:
         """With which the replica plays as this does. It has no frame skip that varies, and takes the mean."""
@@ -131,12 +131,8 @@ class EmulatedPongConfig(AnyPongConfig):
         return bool(self.stack) and self.reward == "sparse" and not varies
 
     @property
-    def plays_in_background(self) -> bool:
-        return self.native
-
-    @property
     def background_threads(self) -> int:
-        return self.emulator_threads if self.native else 0
+        return min(self.emulator_threads, self.envs)
 
     @property
     def stored_bytes(self) -> int:

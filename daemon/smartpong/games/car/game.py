@@ -38,6 +38,7 @@ class CarState(NamedTuple):
 class Car(TensorGame[CarState]):
     config: CarConfig
     uniforms_per_step = 3
+    untraced = (*TensorGame.untraced, "maps", "ground")
 
     def __init__(self, config: CarConfig, seed: int, device: torch.device, compiler: Compiler) -> None:
         maps = car_maps.from_drawing(config.drawing) if config.drawing else car_maps.generate(config.maps, seed)

@@ -30,6 +30,11 @@ class ExternalGame(Game):
         self.vector_env = vector_env
         self.restart()
 
+    @property
+    def untraced(self) -> set[str]:
+        """Only `features` is compiled, which reads the config alone."""
+        return vars(self).keys() - {"config"}
+
     @abstractmethod
     def encode(self, frames: np.ndarray) -> Tensor:
         """From the vector env's frames to stored ones, on the CPU."""

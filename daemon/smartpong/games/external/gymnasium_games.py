@@ -10,12 +10,22 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from smartpong.config.games.external import ATARI_SIDE, DEFAULT_LIMIT, GymnasiumConfig
+from smartpong.config.games.external import DEFAULT_LIMIT, GymnasiumConfig
 from smartpong.core.errors import SmartPongError
 from smartpong.games.episodes import Outcome
 from smartpong.games.external import spaces
 from smartpong.games.external.base import ExternalGame
-from smartpong.games.external.vector_envs import AtariVectorEnv, StepResults, SyncVectorEnv, VectorEnv, atari_options
+from smartpong.games.external.process_env import spread_over_cores
+from smartpong.games.external.vector_envs import (
+    AtariVectorEnv,
+    Env,
+    StepResults,
+    SyncVectorEnv,
+    VectorEnv,
+    atari_options,
+    make_env,
+    read_small_screen,
+)
 from smartpong.tensors.compiler import Compiler
 
 PICTURE_WIDTH = 96
@@ -59,47 +69,44 @@ class GymnasiumGame(ExternalGame):
         reward = raw_reward.sign() if self.config.facts.kind == "atari" and self.config.clip_rewards else raw_reward
         return Outcome(reward, terminated, truncated, raw_reward=raw_reward)
 
-    def single(self, config: GymnasiumConfig, **options: Any) -> gymnasium.Env[Any, Any]:
-        options.update(config.options)
-        env = gymnasium.make(config.id, disable_env_checker=True, **options)
-        limited = config.facts.kind == "atari" or (env.spec and env.spec.max_episode_steps)
-        limit = config.max_steps or (None if limited else DEFAULT_LIMIT)
-        return gymnasium.wrappers.TimeLimit(env, limit) if limit else env
-
 
 class AtariGame(GymnasiumGame):
     def __init__(self, config: GymnasiumConfig, seed: int, device: torch.device) -> None:
         options = atari_options(config.frameskip, config.sticky)
-        self.singles: list[Any] = []
         vector_env: VectorEnv
         if config.native:
             own = gymnasium.spec(config.id).kwargs | options
             limit = min(own["max_num_frames_per_episode"], (config.max_steps or math.inf) * own["frameskip"])
             options["max_num_frames_per_episode"] = limit
-            vector_env = AtariVectorEnv(config.id, config.envs, config.emulator_threads, options, ATARI_SIDE)
+            vector_env = AtariVectorEnv(config.id, config.envs, config.emulator_threads, options, config.size)
         else:
             options["obs_type"] = "grayscale" if config.stack else "ram"
-            self.singles = [self.single(config, **options) for _ in range(config.envs)]
-            vector_env = SyncVectorEnv(self.singles, self._scale if config.stack else np.asarray)
+            make_one = functools.partial(make_env, config.id, options | config.options, config.max_steps)
+            vector_env = self.singles = spread_over_cores(make_one, config.envs, config.emulator_threads)
         super().__init__(config, seed, device, vector_env)
 
-    def _scale(self, screen: np.ndarray) -> np.ndarray:
-        return shrink(screen[..., None], ATARI_SIDE, ATARI_SIDE)[..., 0]
+    def encode(self, frames: np.ndarray) -> Tensor:
+        if self.config.stack and not self.config.native:
+            frames = np.stack([shrink(screen[..., None], *self.config.shape[1:])[..., 0] for screen in frames])
+        return torch.from_numpy(frames)
 
     def picture(self) -> np.ndarray:
         if self.config.stack:
-            return self.frames[0].copy()
-        return self.singles[0].unwrapped.ale.getScreenRGB()[::3, ::2].copy()
+            return self.frame[0].numpy().copy()
+        return self.singles.read_first(read_small_screen)
 
 
 class PlainGame(GymnasiumGame):
     def __init__(self, config: GymnasiumConfig, seed: int, device: torch.device) -> None:
-        envs = [self.single(config) for _ in range(config.envs)]
+        def make_one(**options: Any) -> Env:
+            return make_env(config.id, options | config.options, config.max_steps, DEFAULT_LIMIT)
+
+        envs = [make_one() for _ in range(config.envs)]
         self.can_draw = "rgb_array" in envs[0].metadata.get("render_modes", ())
         try:
             if self.can_draw:
                 plain = envs[0]
-                envs[0] = self.single(config, render_mode="rgb_array")
+                envs[0] = make_one(render_mode="rgb_array")
                 plain.close()
         except TypeError:  # it lists the mode, and takes no such keyword
             self.can_draw = False

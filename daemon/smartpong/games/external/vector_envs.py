@@ -13,6 +13,8 @@ ale_py.ALEInterface.setLoggerMode(ale_py.LoggerMode.Error)
 
 MAX_SEED = 2**30  # ale-py takes 32-bit signed seeds, and adds the env's number
 
+Env = gymnasium.Env[Any, Any]
+
 
 class StepResults(NamedTuple):
     frames: np.ndarray  # (envs, ...)
@@ -25,6 +27,22 @@ def atari_options(frameskip: int | None, sticky: float | None) -> dict[str, Any]
     """Only what differs from the id's own."""
     given = {"frameskip": frameskip, "repeat_action_probability": sticky}
     return {name: value for name, value in given.items() if value is not None}
+
+
+def make_env(game_id: str, options: dict[str, Any], limit: int | None, default_limit: int | None = None) -> Env:
+    """`default_limit` is for a game with no time limit of its own."""
+    env = gymnasium.make(game_id, disable_env_checker=True, **options)
+    if not limit and not (env.spec and env.spec.max_episode_steps):
+        limit = default_limit
+    return gymnasium.wrappers.TimeLimit(env, limit) if limit else env
+
+
+def read_ram(env: Any) -> np.ndarray:
+    return env.unwrapped.ale.getRAM()
+
+
+def read_small_screen(env: Any) -> np.ndarray:
+    return env.unwrapped.ale.getScreenRGB()[::3, ::2].copy()
 
 
 class VectorEnv(ABC):
@@ -44,12 +62,12 @@ class VectorEnv(ABC):
 
 
 class SyncVectorEnv(VectorEnv):
-    def __init__(self, envs: list[gymnasium.Env[Any, Any]], encode: Callable[[Any], np.ndarray] = np.asarray) -> None:
+    def __init__(self, envs: list[Env], encode: Callable[[Any], np.ndarray] = np.asarray) -> None:
         self.envs = envs
         self.encode = encode
 
     def reset(self, seed: int) -> np.ndarray:
-        first = [env.reset(seed=seed % MAX_SEED + number)[0] for number, env in enumerate(self.envs)]
+        first = [env.reset(seed=(seed + number) % MAX_SEED)[0] for number, env in enumerate(self.envs)]
         self.frames = np.stack(list(map(self.encode, first)))
         self.done = [False] * len(self.envs)
         self.playing = list(range(len(self.envs)))
@@ -68,6 +86,12 @@ class SyncVectorEnv(VectorEnv):
             self.frames[number] = self.encode(observation)
         self.done = (terminated | truncated).tolist()
         return StepResults(self.frames.copy(), reward, terminated, truncated)
+
+    def read_each(self, read: Callable[[Env], np.ndarray]) -> np.ndarray:
+        return np.stack([read(env) for env in self.envs])
+
+    def read_first(self, read: Callable[[Env], np.ndarray]) -> np.ndarray:
+        return read(self.envs[0])
 
     def skip_finished(self, finished: np.ndarray) -> None:
         self.playing = np.flatnonzero(~finished).tolist()

@@ -1,9 +1,8 @@
 """Pong on the real emulator, read from its RAM or its screen into the replica's terms."""
 
+import functools
 from collections.abc import Sequence
-from typing import Any
 
-import gymnasium
 import numpy as np
 import torch
 from torch import Tensor
@@ -12,7 +11,15 @@ from smartpong.config.games.pong import EmulatedPongConfig
 from smartpong.core.scene import Scene
 from smartpong.games.episodes import Outcome
 from smartpong.games.external.base import ExternalGame
-from smartpong.games.external.vector_envs import AtariVectorEnv, StepResults, SyncVectorEnv, VectorEnv, atari_options
+from smartpong.games.external.process_env import spread_over_cores
+from smartpong.games.external.vector_envs import (
+    AtariVectorEnv,
+    StepResults,
+    VectorEnv,
+    atari_options,
+    make_env,
+    read_ram,
+)
 from smartpong.games.pong import observation as pong_observation
 from smartpong.games.pong import pixels
 from smartpong.games.pong.rules import Court
@@ -35,14 +42,13 @@ class EmulatedPong(ExternalGame):
 
     def __init__(self, config: EmulatedPongConfig, seed: int, device: torch.device, compiler: Compiler) -> None:
         options = atari_options(config.frameskip, config.sticky)
-        self.singles: list[Any] = []
         vector_env: VectorEnv
         if config.native:
             vector_env = AtariVectorEnv(config.id, config.envs, config.emulator_threads, options, None)
         else:
             options["obs_type"] = "grayscale" if config.stack else "ram"
-            self.singles = [gymnasium.make(config.id, **options).unwrapped for _ in range(config.envs)]
-            vector_env = SyncVectorEnv(self.singles)
+            make_one = functools.partial(make_env, config.id, options, None)
+            vector_env = self.singles = spread_over_cores(make_one, config.envs, config.emulator_threads)
         super().__init__(config, seed, device, vector_env)
 
     def restart(self) -> None:
@@ -54,8 +60,8 @@ class EmulatedPong(ExternalGame):
         return self.chosen
 
     def encode(self, frames: np.ndarray) -> Tensor:
-        if self.singles:
-            ram = np.stack([env.ale.getRAM() for env in self.singles]) if self.config.stack else frames
+        if not self.config.native:
+            ram = self.singles.read_each(read_ram) if self.config.stack else frames
             court = read_court(torch.from_numpy(ram))
             if self.court:
                 history = {"chosen": self.chosen, "moved": court.player - self.court.player}

@@ -1,4 +1,4 @@
-"""Pong as the agent and the viewer see it. The replica and the real emulator win_rate every line."""
+"""Pong as the agent and the viewer see it. The replica and the real emulator share every line."""
 
 from collections.abc import Sequence
 from typing import Generic, NamedTuple, TypeVar
@@ -14,6 +14,7 @@ from smartpong.games.pong.rules import PLAYER_X, SERVE_DELAY, Court, fires, move
 DENSE_COST = 0.05  # per step, at a distance of 40 or more
 VISIBLE = ("x", "y", "opponent", "player", "opponent_score", "player_score")
 WIDTH, HEIGHT, COURT_TOP, COURT_BOTTOM = 160, 210, 34, 194
+PADDLE_WIDTH, PADDLE_HEIGHT, BALL_WIDTH, BALL_HEIGHT = 4, 16, 2, 4
 BACKGROUND, OPPONENT, PLAYER, WHITE = "#904811", "#d5824a", "#5cba5c", "#ececec"
 
 
@@ -80,13 +81,17 @@ def render_state(court: Court) -> Tensor:
     return torch.stack([getattr(court, name)[0] for name in VISIBLE])
 
 
+def _rectangle(left: T, top: T, width: int, height: int) -> Rectangle[T]:
+    return Rectangle(left, top, left + width, top + height)
+
+
 def sprites(x: T, y: T, opponent: T, player: T) -> tuple[Rectangle[T], ...]:
     """Where the screen shows the opponent, the player and the ball, before they are clipped to the court."""
     player = (player + 1) // 2 * 2
     return (
-        Rectangle(x * 0 + 16, opponent - 15, x * 0 + 20, opponent + 1),
-        Rectangle(x * 0 + 140, player - 14, x * 0 + 144, player + 2),
-        Rectangle(x - 49, y - 14, x - 47, y - 10),
+        _rectangle(x * 0 + 16, opponent - 15, PADDLE_WIDTH, PADDLE_HEIGHT),
+        _rectangle(x * 0 + 140, player - 14, PADDLE_WIDTH, PADDLE_HEIGHT),
+        _rectangle(x - 49, y - 14, BALL_WIDTH, BALL_HEIGHT),
     )
 
 

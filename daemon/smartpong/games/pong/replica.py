@@ -12,10 +12,17 @@ from smartpong.games.episodes import Outcome
 from smartpong.games.pong import observation as pong_observation
 from smartpong.games.pong import pixels
 from smartpong.games.pong.rules import START, WINNING_SCORE, Court, play_frame
+from smartpong.tensors.compiler import Compiler
 
 
 class Pong(TensorGame[Court]):
     config: PongConfig
+    same_bits_compiled = True
+
+    def __init__(self, config: PongConfig, seed: int, device: torch.device, compiler: Compiler) -> None:
+        super().__init__(config, seed, device, compiler)
+        if config.stack:
+            self.sparse_features = pixels.LitBlocks(config, device)
 
     def reset(self, noise: Tensor) -> Court:
         return Court(*(torch.full_like(noise[0], value, dtype=torch.int32) for value in START))
