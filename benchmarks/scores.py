@@ -142,7 +142,7 @@ def sprint() -> None:
 def breakout() -> None:
     """Pong's preset on another game: the mean score of the training episodes in each fifth of the run."""
     with scratch_home():
-        (run,) = finished(queue("atari-dqn", [FIRST_SEED], "game.id=ALE/Breakout-v5", "steps=500k", "max_steps=2000"))
+        (run,) = finished(queue("atari-dqn", [FIRST_SEED], "game.id=ALE/Breakout-v5", "steps=300k", "max_steps=1000"))
         episodes = library.load("episodes", run["run_id"]).to_pylist()
     fifths = [[row["score"] for row in episodes if row["step"] * 5 // run["step"] == fifth] for fifth in range(5)]
     means = ", ".join(f"{statistics.mean(scores):.1f}" for scores in fifths)

@@ -89,8 +89,7 @@ def _prepare(config: RunConfig, arrays: Arrays, seed: int, compiler: Compiler) -
     game = make_game(config.game, mix(seed, "evaluation"), device.torch_device, compiler)
     agent = load_agent(config, game.observe(), game.features, arrays, game.sparse_features)
     noise = Noise(mix(seed, "evaluation"), device.torch_device, seeds_torch=bool(config.references))
-    # On a CPU, compiling a small network for evaluations alone would take longer than it saves.
-    if not config.game.on_device or (compiler.ahead_of_time and len(config.game.shape) == 1):
+    if not config.game.on_device:
         evaluator = Evaluator(game, agent.act_greedy, noise, CPU.torch_device)
         return _Play(evaluator, noise, evaluator.play)
     act_greedy = compiler(agent.act_greedy, batch_axis=0, per_env=True)

@@ -78,6 +78,8 @@ def serve(connection: Connection) -> None:
     """Until the other end closes. A signal to the whole job is for the worker, which still has a step to finish."""
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    # Otherwise waking this process takes the worker off its core, before it has sent the others their actions.
+    os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
     try:
         make_env, count = connection.recv()
         envs = SyncVectorEnv([make_env() for _ in range(count)])
