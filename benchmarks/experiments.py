@@ -68,7 +68,7 @@ def large(home: Path) -> Rows:
 def offline(home: Path) -> Rows:
     player = train("pong-ppo", "steps=30M")["run_id"]
     command("smartpong", "record", player, "--out", home / "play.parquet", "--steps", "4M", "--epsilon", 0.1)
-    learner = train("pong-dqn", f"dataset={home / 'play.parquet'}", "steps=15M", "conservative=0.01")["run_id"]
+    learner = train("pong-dqn", f"dataset={home / 'play.parquet'}", "threads=1", "conservative=0.01")["run_id"]
     yield (
         "Offline DQN from 4M steps of PPO with 10% random actions, on the real emulator",
         f"{smartpong('eval', learner)['mean']:.2f}",
