@@ -30,7 +30,7 @@ class LayeredNetwork(Network):
         *layers, (width,) = config.weight_shapes(setup.game)
         self.depth = len(layers)
         self.hidden_matrices = [f"{layer}.weight" for layer in range(self.depth)]
-        # A GPU does the dense product in less time than it takes to launch the sparse one's sort.
+        # A GPU keeps the dense product, which needs no sort and fewer launches.
         self.sparse_features = None
         if setup.sparse_features and config.network == "mlp" and layers and not setup.device.asynchronous:
             self.sparse_features = setup.sparse_features

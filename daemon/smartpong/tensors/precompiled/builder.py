@@ -76,7 +76,7 @@ def _build_and_answer(number: int, request: Request, answers: int) -> None:
 def _import_compiler() -> None:
     """Once, for all the forks."""
     cache.inductor_folder()
-    os.environ["AOT_INDUCTOR_ENABLE_LINE_TABLES"] = "0"  # they are for debuggers, and most of a library's size
+    os.environ["AOT_INDUCTOR_ENABLE_LINE_TABLES"] = "0"  # they are only for debuggers
     os.environ["TORCHINDUCTOR_VEC_ISA_OK"] = "1"  # the CPU's flags say so. Compiling a test of each takes seconds
     import torch._inductor.compile_fx  # noqa: F401
     from torch._inductor.cpu_vec_isa import pick_vec_isa
@@ -87,7 +87,7 @@ def _import_compiler() -> None:
 
 
 def main() -> None:
-    gc.disable()  # the process is brief, and collections are a fifth of its time
+    gc.disable()  # the process is brief, and tracing makes many objects for a collection to visit
     warnings.simplefilter("ignore", FutureWarning)  # torch's, about its own code
     answers = os.dup(sys.stdout.fileno())
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
