@@ -7,7 +7,7 @@ run: setup
 	@$(BIN)/smartpong-daemon start --attach
 
 test: setup
-	$(BIN)/pytest -n 2
+	$(BIN)/pytest -n 2 --dist worksteal
 
 lint: setup
 	$(BIN)/ruff check .

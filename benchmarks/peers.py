@@ -48,7 +48,7 @@ class Replica(VecEnv):
         self.batch = gymnasium.make_vec("smartpong/Pong-v0", envs, compile=True)
         self.batch.reset(seed=0)
         self.batch.step(self.batch.action_space.sample())
-        self.batch.compiler.wait()
+        self.batch.game.compiler.wait()
         self.infos: list[dict[str, Any]] = [{} for _ in range(envs)]
         super().__init__(envs, self.batch.single_observation_space, self.batch.single_action_space)
 

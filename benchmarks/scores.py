@@ -140,14 +140,18 @@ def sprint() -> None:
 
 
 def breakout() -> None:
-    """Pong's preset on another game: the mean score of the training episodes in each fifth of the run."""
-    with scratch_home():
-        (run,) = finished(queue("atari-dqn", [FIRST_SEED], "game.id=ALE/Breakout-v5", "steps=300k", "max_steps=1000"))
+    """Pong's presets on another game: the mean score of the training episodes in each fifth of a run."""
+
+    def row(name: str) -> tuple[str, ...]:
+        (run,) = finished(queue(name, [FIRST_SEED], "game.id=ALE/Breakout-v5", "steps=300k"))
         episodes = library.load("episodes", run["run_id"]).to_pylist()
-    fifths = [[row["score"] for row in episodes if row["step"] * 5 // run["step"] == fifth] for fifth in range(5)]
-    means = ", ".join(f"{statistics.mean(scores):.1f}" for scores in fifths)
-    row = means, f"{run['score']:.1f}", compact(run["step"]), f"{run['seconds']:.3g} s"
-    print_table(("Training episodes, by fifth", "Last evaluation", "Steps", "Training"), [row])
+        fifths = [[one["score"] for one in episodes if one["step"] * 5 // run["step"] == fifth] for fifth in range(5)]
+        means = ", ".join(f"{statistics.mean(scores):.1f}" for scores in fifths)
+        return f"`{name}`", means, f"{run['score']:.1f}", f"{run['seconds']:.3g} s"
+
+    with scratch_home():
+        header = "Preset", "Training episodes, by fifth", "Last evaluation", "Training"
+        print_table(header, map(row, ("atari-dqn", "atari-ppo")))
 
 
 def main() -> None:

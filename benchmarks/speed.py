@@ -10,12 +10,28 @@ from smartpong.service.workers import ENVIRONMENT
 
 
 def peers() -> None:
-    from benchmarks import peers  # only this part needs Stable-Baselines3
+    from benchmarks import peers  # only this part and the next need Stable-Baselines3
 
     peers.peers()
 
 
-TIMINGS = (peers, grid.grid, split.split, split.replica, waits.start, waits.cores, waits.commands, waits.overhead)
+def defaults() -> None:
+    from benchmarks import defaults
+
+    defaults.defaults()
+
+
+TIMINGS = (
+    peers,
+    defaults,
+    grid.grid,
+    split.split,
+    split.replica,
+    waits.start,
+    waits.cores,
+    waits.commands,
+    waits.overhead,
+)
 PARTS = {part.__name__: part for part in (*TIMINGS, scores.sprint, scores.breakout, seeds.seeds)} | {
     suite: functools.partial(scores.table, suite) for suite in scores.SUITES
 }

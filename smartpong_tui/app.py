@@ -4,34 +4,43 @@ import asyncio
 import contextlib
 from collections.abc import Iterable, Sequence
 from functools import partial
+from pathlib import Path
 
+from textual import events
 from textual.app import App, SystemCommand
 from textual.binding import Binding
 from textual.filter import LineFilter
 from textual.screen import Screen
+from textual.theme import Theme
 
 from smartpong.access.home_client import Source
 from smartpong.core.errors import SmartPongError
+from smartpong.protocol.answers import RunRow
+from smartpong.protocol.listing import ORDERS
 from smartpong.protocol.requests import ListRuns
 from smartpong_tui.feed import Feed
+from smartpong_tui.memory import Memory
 from smartpong_tui.plain_text import AsciiFilter
 from smartpong_tui.screens import views
-from smartpong_tui.screens.dialogs import Help, Prompt
-from smartpong_tui.state import ORDERS, Options, State
+from smartpong_tui.screens.dialogs import Filter, Help
+from smartpong_tui.state import Options, State
 from smartpong_tui.steering import Steering
-from smartpong_tui.widgets.base import Panel, ViewChosen, show_error
+from smartpong_tui.typeahead import Typeahead
+from smartpong_tui.widgets.base import CLOSED, Panel, ViewChosen, show_error
 from smartpong_tui.widgets.grid import Grid
 from smartpong_tui.widgets.parameters import ForkOffered, ParameterList
 from smartpong_tui.widgets.top_bar import VIEWS
 
 BUSY_SECONDS = 0.5
 IDLE_SECONDS = 1
-SCREENS = (views.Watch, views.Params, views.Metrics, views.Replays, views.Compare, views.Diagnosis)
+SCREENS = (views.Watch, views.Params, views.Metrics, views.Replays, views.Compare, views.Diagnosis, views.Map)
+OPEN_DIALOGS = ("new", "fork", "delete", "rename", "tag", "note")
 
 KEYS = [
     Binding("q", "quit", "Detach", tooltip="Leave the dashboard. Training goes on"),
     Binding("question_mark", "help", "Keys", tooltip="This list. Ctrl+P searches it"),
     Binding("n", "steer('new')", "New", tooltip="Start a run from a preset"),
+    Binding("P", "play", "Play", tooltip="Take the left paddle against the run's agent"),
     Binding("p", "steer_run('pause')", "Pause", tooltip="Pause or resume the run"),
     Binding("f", "steer_run('fork')", "Fork", tooltip="Branch from a checkpoint with a change"),
     Binding(
@@ -39,12 +48,17 @@ KEYS = [
     ),
     Binding("x", "steer_run('stop')", "Stop", show=False, tooltip="Stop the run at a checkpoint"),
     Binding("d", "steer_run('delete')", "Delete", show=False, tooltip="Delete the run, after asking"),
+    Binding("r", "steer_run('rename')", "Rename", show=False, tooltip="Rename the run"),
+    Binding("number_sign", "steer_run('tag')", "Tags", show=False, tooltip="Edit the run's tags"),
+    Binding("N", "steer_run('note')", "Note", show=False, tooltip="Edit the run's note"),
     Binding("g", "steer('lift')", "Full speed", show=False, tooltip="Lift the pace of every run"),
     Binding("v", "pin", "Pin", tooltip="Pin the run: keep it in the chart, replays and comparison"),
     Binding("l", "unfold", "Trials", show=False, tooltip="List a sweep's runs, or fold them into one row"),
-    Binding("slash", "filter", "Filter", show=False, tooltip="Filter runs by name, id, status, game or agent"),
+    Binding(
+        "slash", "filter", "Filter", show=False, tooltip="Filter runs by name, id, status, game, agent, tags or note"
+    ),
     Binding("o", "sort", "Sort", show=False, tooltip="Sort runs by age, score, name or status"),
-    Binding("w", "follow", "Follow", show=False, tooltip="Always select the newest run"),
+    Binding("w", "follow", "Follow", show=False, tooltip="Always select the newest run, or again what is training"),
     Binding("t", "light", "Theme", show=False, tooltip="Light or dark theme"),
     *(Binding(str(key), f"view('{view}')", f"{view.title()} view", show=False) for key, view in enumerate(VIEWS, 1)),
 ]
@@ -56,10 +70,21 @@ class Dashboard(App[None]):
     CSS_PATH = "app.tcss"
     BINDINGS = list(KEYS)
 
-    def __init__(self, source: Source, *, place: str, read_only: bool = False, ascii_only: bool = False) -> None:
+    def __init__(
+        self,
+        source: Source,
+        *,
+        place: str,
+        read_only: bool = False,
+        ascii_only: bool = False,
+        memory: Path | None = None,
+    ) -> None:
+        """`memory` is the file that keeps the user's choices."""
         self.extra_filters = [AsciiFilter()] if ascii_only else []
         super().__init__()
         self.state = State(Feed(source), Options(place, read_only, ascii_only), self._on_change)
+        self.memory = Memory(memory, self.state) if memory else None
+        self.typeahead = Typeahead(self, super().on_event)
         self.steering = Steering(self, self.state)
         self.state.feed.send(ListRuns())  # with no daemon this reads the home, which can overlap Textual's start
         self.stale = asyncio.Event()
@@ -74,13 +99,29 @@ class Dashboard(App[None]):
         return view.panels() if isinstance(view, views.View) else []
 
     def on_mount(self) -> None:
-        self.theme_changed_signal.subscribe(self, lambda _: self.call_after_refresh(self.state.changed))
+        if self.state.theme in self.available_themes:
+            self.theme = self.state.theme
+        self.theme_changed_signal.subscribe(self, self._on_theme)
         self.run_worker(self._keep_up())
+
+    def on_unmount(self) -> None:
+        if self.memory:
+            self.memory.save()
+
+    def _on_theme(self, theme: Theme) -> None:
+        self.state.theme = theme.name
+        self.call_after_refresh(self.state.changed)
+
+    async def on_event(self, event: events.Event) -> None:
+        if isinstance(event, events.Key) and not event.is_forwarded:
+            self.typeahead.add(event)
+        else:
+            await super().on_event(event)
 
     def _on_change(self) -> None:
         """Shows at once what is known, and has the rest fetched. Many calls cause one fetch."""
         for panel in self._panels():
-            panel.show()
+            panel.redraw()
         self.stale.set()
 
     async def _poll(self) -> None:
@@ -103,10 +144,12 @@ class Dashboard(App[None]):
             for panel in self._panels():
                 if not panel.is_attached:  # the view has changed meanwhile
                     continue
-                panel.show()
+                panel.redraw()
                 # Runs can vanish, and daemons stop, between a question and its answer. The next poll shows it.
-                with contextlib.suppress(SmartPongError, OSError):
+                with contextlib.suppress(SmartPongError, OSError, *CLOSED):
                     await panel.fetch()
+            if self.memory:
+                self.memory.save()
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(self.stale.wait(), BUSY_SECONDS if self.state.busy else IDLE_SECONDS)
 
@@ -131,19 +174,34 @@ class Dashboard(App[None]):
                 yield SystemCommand(binding.description, f"{self.get_key_display(binding)}  {binding.tooltip}", action)
         yield SystemCommand("All themes", "Pick a theme", self.action_change_theme)
 
+    def _steer(self, what: str, *arguments: RunRow) -> None:
+        worker = self.run_worker(getattr(self.steering, what)(*arguments))
+        if what in OPEN_DIALOGS:
+            self.typeahead.opening = worker
+
     def action_steer(self, what: str) -> None:
-        self.run_worker(getattr(self.steering, what)())
+        self._steer(what)
 
     def action_steer_run(self, what: str) -> None:
         if run := self.state.selected:
-            self.run_worker(getattr(self.steering, what)(run))
+            self.state.choose(run["run_id"])
+            self._steer(what, run)
+
+    def action_play(self) -> None:
+        if run := self.state.selected:
+            self.steering.play(run)
 
     def action_view(self, name: str) -> None:
         self.switch_mode(name)
 
     def action_help(self) -> None:
         everywhere = [binding for binding in KEYS if self.check_action(binding.action, ())]
-        groups = {"Everywhere": everywhere, "Charts": views.CHART_KEYS, "Replays": views.REPLAY_KEYS}
+        groups = {
+            "Everywhere": everywhere,
+            "Charts": views.CHART_KEYS,
+            "Replays": views.REPLAY_KEYS,
+            "Map": views.MAP_KEYS,
+        }
         self.push_screen(Help(groups | {"Parameters": ParameterList.BINDINGS, "Lists": Grid.BINDINGS}))  # type: ignore[arg-type]
 
     def action_pin(self) -> None:
@@ -164,9 +222,10 @@ class Dashboard(App[None]):
         async def apply(text: str) -> None:
             self.state.filter = text.strip()
             self.state.arrange()
+            self.state.changed()
 
         self.push_screen(
-            Prompt("Filter", "Words that a run must have. Leave it empty for all:", apply, self.state.filter)
+            Filter("Filter", "Words that a run must have. Leave it empty for all:", apply, self.state.filter)
         )
 
     def action_sort(self) -> None:
@@ -177,6 +236,7 @@ class Dashboard(App[None]):
 
     def action_follow(self) -> None:
         self.state.follow = not self.state.follow
+        self.state.has_chosen = False
         if self.state.follow and self.state.runs:
             self.state.selected_id = next(reversed(self.state.runs))
             self.state.arrange()

@@ -47,7 +47,13 @@ class Cells:
         area[characters > 0, 1] = colour_code(colour)
 
     def paste(self, x: int, y: int, other: "Cells") -> None:
-        self.grid[y : y + other.height, x : x + other.width] = other.grid[: self.height - y, : self.width - x]
+        area = self.grid[y : y + other.height, x : x + other.width]
+        area[...] = other.grid[: area.shape[0], : area.shape[1]]
+
+    def widened(self, width: int) -> "Cells":
+        cells = Cells(width, self.height)
+        cells.paste(0, 0, self)
+        return cells
 
     def strip(self, y: int, base: Style) -> Strip:
         if y >= self.height or not self.width:

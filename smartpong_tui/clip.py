@@ -1,12 +1,17 @@
 """A stretch of play, and the place in it."""
 
 import functools
+import json
+
+import numpy as np
 
 from smartpong.core.scene import LIVE_FRAMES, Frame, Scene
 from smartpong.protocol.answers import RunReplay
 from smartpong_tui.picture import between
 
-parse = functools.lru_cache(8)(Scene.from_json)
+TRAIL = 3  # steps
+
+parse = functools.lru_cache(16)(Scene.from_json)
 
 
 class Clip:
@@ -31,6 +36,15 @@ class Clip:
     @property
     def frame(self) -> Frame:
         return self.frames[int(self.position)]
+
+    @functools.cached_property
+    def values(self) -> np.ndarray:
+        """The agent's estimate at each frame. A replay of an earlier release has zeros."""
+        return np.array([json.loads(frame.scene).get("value") or 0 for frame in self.frames], float)
+
+    def earlier_scenes(self) -> list[Scene]:
+        now = int(self.position)
+        return [parse(frame.scene) for frame in self.frames[max(0, now - TRAIL + 1) : now + 1]]
 
     def move(self, frames: float) -> None:
         self.position = max(0.0, min(len(self.frames) - 1, self.position + frames))

@@ -5,9 +5,11 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from smartpong.core import stats
+from smartpong.core.numbers import compact
 
 WATCHED = ["estimate", "entropy", "dead_relus", "value_loss", "kl", "agent.lr"]
 MIN_POINTS = 12
+PATIENCE = 5_000_000  # steps at the random score, or a quarter of a shorter run
 
 
 def hints(series: Mapping[str, Sequence[Sequence[float]]], progress: float, baseline: float | None) -> list[str]:
@@ -22,10 +24,16 @@ def hints(series: Mapping[str, Sequence[Sequence[float]]], progress: float, base
     found = []
     early, late = mean("estimate", 0, 0.05), mean("estimate", 0.8)
     floor = early if baseline is None else baseline
-    stuck = progress > 0.25 and late - floor <= 0.05 * abs(floor) and "agent.lr" in series
-    if stuck:
+    steps, estimates = series.get("estimate", ([], []))
+    is_at_floor = late - floor <= 0.05 * abs(floor) and "agent.lr" in series
+    stuck = is_at_floor and (progress > 0.25 or steps[-1] > PATIENCE)
+    if stuck and baseline is not None and max(estimates) - floor > 0.25 * abs(floor):
+        found.append("It has fallen back to the score of random play. Fork an earlier checkpoint with a lower lr.")
+    elif stuck:
+        level = "than at the start" if baseline is None else "than random play"
         found.append(
-            "No progress: it plays no better than at the start. Try a lower lr, more exploration or more envs."
+            f"No progress: after {compact(steps[-1])} steps it plays no better {level}. "
+            "Try a lower lr, more exploration or more envs."
         )
     if mean("entropy", 0.9) < 0.02 * mean("entropy", 0, 0.01) and stuck:
         found.append("Entropy has collapsed: the policy has stopped trying other actions. Raise entropy, or lower lr.")

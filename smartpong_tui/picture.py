@@ -56,7 +56,11 @@ def _pixels(scene: Scene, width: int, height: int) -> np.ndarray:
     pixels = np.full((height, width), colour_code(scene.background), np.int32)
     if (image := scene.pixels()) is not None:
         rows, columns = np.arange(height) * len(image) // height, np.arange(width) * image.shape[1] // width
-        pixels[:] = image[rows[:, None], columns].astype(np.int32) @ [1 << 16, 1 << 8, 1]
+        if np.median(image) == 0:  # the brightest of each block, so that a small ball on black is never dropped
+            scaled = np.maximum.reduceat(np.maximum.reduceat(image, rows, 0), columns, 1)
+        else:
+            scaled = image[rows[:, None], columns]
+        pixels[:] = scaled.astype(np.int32) @ [1 << 16, 1 << 8, 1]
     for box in scene.boxes:
         pixels[_area(box, scene, width, height)] = colour_code(box.colour)
     return pixels

@@ -1,16 +1,17 @@
 """Line charts as lines of text, rasterised with numpy into braille or ASCII."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 import numpy as np
 
-from smartpong.core.numbers import compact
+from smartpong_tui import axes
+from smartpong_tui.axes import Scale
 from smartpong_tui.cells import Cells
 
 GUTTER = 7  # columns left of the plot
+X_GAP = 7  # the least columns between ticks
 DOT_BITS = np.array([[0x01, 0x08], [0x02, 0x10], [0x04, 0x20], [0x40, 0x80]])  # a braille cell's 4 x 2 dots
 
 
@@ -30,24 +31,25 @@ class Plot:
     marks: Sequence[tuple[float, str, str]] = ()  # (x, label, colour)
     span: tuple[float, float] | None = None
     log: bool = False
+    log_x_from: float | None = None  # where a logarithmic x axis starts
     cursor: float | None = None  # from 0 to 1
 
     def extent(self) -> tuple[float, float]:
-        low, high = self.span or (0, max((float(trace.x[-1]) for trace in self.traces), default=1))
-        return low, max(high, low + 1e-9)
+        last = max((float(trace.x[-1]) for trace in self.traces), default=1)
+        low, high = self.span or (self.log_x_from or 0, last)
+        return low, max(high, low * 1.001, low + 1e-9)
 
+    def x_scale(self, width: int) -> Scale:
+        """In a chart of this width."""
+        return axes.fit(*self.extent(), max(2, width - GUTTER), X_GAP, log=bool(self.log_x_from and not self.span))
 
-def ticks(low: float, high: float, most: int) -> list[float]:
-    rough = (high - low) / max(1, most)
-    unit = 10.0 ** math.floor(math.log10(rough))
-    step = next(unit * factor for factor in (1, 2, 5, 10) if unit * factor >= rough)
-    return [count * step for count in range(math.ceil(low / step), math.floor(high / step + 1e-9) + 1)]
+    def cursor_column(self, width: int) -> int | None:
+        last = min(width - GUTTER - 1, round(float(self.x_scale(width).cell(self.extent()[1]))))
+        return None if self.cursor is None else round(self.cursor * last)
 
-
-def labels(values: Sequence[float]) -> list[str]:
-    """With as few figures as tell them apart."""
-    options = ([compact(value, figures) for value in values] for figures in range(3, 9))
-    return next((texts for texts in options if len(set(texts)) == len(texts)), [compact(value) for value in values])
+    def cursor_place(self, width: int) -> float | None:
+        column = self.cursor_column(width)
+        return None if column is None else min(self.x_scale(width).value(column), self.extent()[1])
 
 
 def _glyphs(dots: np.ndarray, ascii_only: bool) -> np.ndarray:
@@ -93,69 +95,84 @@ def _range(plot: Plot, traces: list[Trace]) -> tuple[float, float]:
     values = np.concatenate([*seen, [level for level, _ in plot.levels if not plot.span and not plot.log]])
     low, high = float(values.min()), float(values.max())
     margin = 0 if high - low > 1e-9 * max(1e-20, abs(high)) else abs(high) / 10 or 1
-    return low - margin, high + margin
+    return (low / 2, high * 2) if plot.log and margin else (low - margin, high + margin)
 
 
-def _logarithmic(traces: list[Trace]) -> list[Trace]:
+def _above_zero(traces: list[Trace]) -> list[Trace]:
     positive = [(trace, trace.y > 0) for trace in traces if trace.kind != "band"]
-    return [trace._replace(x=trace.x[kept], y=np.log10(trace.y[kept])) for trace, kept in positive if kept.any()]
+    return [trace._replace(x=trace.x[kept], y=trace.y[kept]) for trace, kept in positive if kept.any()]
+
+
+def _draw_axes(cells: Cells, across: Scale, up: Scale, muted: str) -> None:
+    rows = cells.height - 1
+    for row in range(rows):
+        cells.write(GUTTER - 1, row, "│", muted)
+    for (cell, _), text in zip(up.ticks, axes.labels([value for _, value in up.ticks]), strict=True):
+        cells.write(0, rows - 1 - cell, f"{text[: GUTTER - 1]:>{GUTTER - 1}}┤", muted)
+    free = 0
+    for (cell, _), text in zip(across.ticks, axes.labels([value for _, value in across.ticks]), strict=True):
+        start = GUTTER + cell - len(text) // 2
+        if free <= start <= cells.width - len(text):
+            cells.write(start, rows, text, muted)
+            free = start + len(text) + 1
+
+
+def _draw_lines(cells: Cells, traces: list[Trace], across: Scale, up: Scale, ascii_only: bool) -> None:
+    """Where lines share a cell, it has the dots of all, in the colour of the last."""
+    height, width = 4 * (cells.height - 1), 2 * (cells.width - GUTTER)
+    of_lines = np.zeros((height, width), bool)
+    for trace in traces:
+        y, upper = (
+            height - 2.5 - 4 * up.cell(values)
+            for values in (trace.y, trace.upper if trace.upper is not None else trace.y)
+        )
+        dots = _dots(trace, 2 * across.cell(trace.x) + 0.5, y, upper, height, width)
+        glyphs = _glyphs(dots, ascii_only)
+        if trace.tag and not ascii_only:
+            of_lines |= dots
+            glyphs = np.where(glyphs > 0, _glyphs(of_lines, ascii_only), 0)
+        cells.stamp(GUTTER, glyphs, trace.colour)
 
 
 def draw(plot: Plot, width: int, height: int, muted: str, ascii_only: bool) -> Cells:
     cells, columns, rows = Cells(width, height), width - GUTTER, height - 1
-    traces = _logarithmic(plot.traces) if plot.log else plot.traces
+    traces = _above_zero(plot.traces) if plot.log else plot.traces
     if columns < 4 or rows < 2 or not traces:
         cells.centre("Nothing is above 0: y leaves the log scale" if plot.traces and not traces else "", muted)
         return cells
-    (left, right), (low, high) = plot.extent(), _range(plot, traces)
+    left, right = plot.extent()
+    across = plot.x_scale(width)
+    up = axes.fit(*_range(plot, traces), rows, 2 if rows < 16 else 3, plot.log)
 
-    def across(x: np.ndarray | float) -> np.ndarray:
-        return (np.asarray(x) - left) / (right - left) * (2 * columns - 1)
+    def column_of(x: float) -> int:
+        return GUTTER + min(columns - 1, round(float(across.cell(x))))
 
-    def down(y: np.ndarray | float) -> np.ndarray:
-        return (high - np.asarray(y)) / (high - low) * (4 * rows - 1)
+    def row_of(y: float) -> int:
+        return rows - 1 - round(float(up.cell(y)))
 
-    for row in range(rows):
-        cells.write(GUTTER - 1, row, "│", muted)
-    levels = ticks(low, high, max(3, rows // 2 if rows < 16 else rows // 3))
-    for level, text in zip(levels, labels([10**level if plot.log else level for level in levels]), strict=True):
-        cells.write(0, round(float(down(level))) // 4, f"{text[: GUTTER - 1]:>{GUTTER - 1}}┤", muted)
-    places, free = ticks(left, right, max(2, columns // 8)), 0
-    for place, text in zip(places, labels(places), strict=True):
-        start = min(GUTTER + int(across(place)) // 2 - len(text) // 2, width - len(text))
-        if start >= free:
-            cells.write(start, rows, text, muted)
-            free = start + len(text) + 1
-    lines = [(int(across(x)) // 2, "╎", colour) for x, _, colour in plot.marks if left <= x <= right]
-    lines += [] if plot.cursor is None else [(round(plot.cursor * (columns - 1)), "│", muted)]
+    _draw_axes(cells, across, up, muted)
+    marks = sorted(mark for mark in plot.marks if left <= mark[0] <= right)
+    lines = [(column_of(x), "╎", colour) for x, _, colour in marks]
+    if (cursor := plot.cursor_column(width)) is not None:
+        lines.append((GUTTER + cursor, "│", muted))
     for column, character, colour in lines:
         for row in range(rows):
-            cells.write(GUTTER + column, row, character, colour)
+            cells.write(column, row, character, colour)
     for level, text in plot.levels if not plot.log else ():
-        if low <= level <= high:
-            cells.write(GUTTER, round(float(down(level))) // 4, f" {text}".rjust(columns, "╌"), muted)
+        if 0 <= row_of(level) < rows:
+            cells.write(GUTTER, row_of(level), f" {text}".rjust(columns, "╌"), muted)
 
+    _draw_lines(cells, [trace for trace in traces if trace.kind != "markers"], across, up, ascii_only)
     for trace in traces:
-        if trace.kind == "markers":
-            continue
-        upper = down(trace.y if trace.upper is None else trace.upper)
-        cells.stamp(
-            GUTTER,
-            _glyphs(_dots(trace, across(trace.x), down(trace.y), upper, 4 * rows, 2 * columns), ascii_only),
-            trace.colour,
-        )
-    for trace in traces:
-        if trace.kind == "markers":
-            for x, y in zip(trace.x, trace.y, strict=True):
-                if left <= x <= right:
-                    cells.write(GUTTER + int(across(x)) // 2, round(float(down(y))) // 4, "o", trace.colour)
+        for x, y in zip(trace.x, trace.y, strict=True) if trace.kind == "markers" else ():
+            if left <= x <= right:
+                cells.write(column_of(x), row_of(y), "o", trace.colour)
     for trace in traces:
         if trace.tag and left <= trace.x[-1] <= right:
-            column = min(int(across(trace.x[-1])) // 2 + 1, columns - 1)
-            cells.write(GUTTER + column, round(float(down(trace.y[-1]))) // 4, trace.tag, trace.colour)
+            cells.write(min(column_of(trace.x[-1]) + 1, width - 1), row_of(trace.y[-1]), trace.tag, trace.colour)
     free = 0
-    for x, text, colour in sorted(mark for mark in plot.marks if left <= mark[0] <= right):
-        if (start := min(GUTTER + int(across(x)) // 2 + 1, width - len(text))) >= free:
+    for x, text, colour in marks:
+        if (start := min(column_of(x) + 1, width - len(text))) >= free:
             cells.write(start, rows // 2, text, colour)
             free = start + len(text) + 1
     return cells

@@ -2,15 +2,17 @@
 
 import asyncio
 import shlex
-from collections.abc import Mapping
+import subprocess
+import time
+from collections.abc import Callable, Mapping
 from typing import Any
 
-from textual.app import App
+from textual.app import App, SuspendNotSupported
 
 from smartpong.core.errors import SmartPongError
 from smartpong.core.numbers import compact
 from smartpong.core.status import ACTIVE, Status
-from smartpong.core.text import split_assignments
+from smartpong.core.text import split_assignments, words_of
 from smartpong.protocol import listing, requests
 from smartpong.protocol.answers import RunRow
 from smartpong.protocol.requests import A, Request
@@ -20,20 +22,13 @@ from smartpong_tui.widgets.base import show_error
 from smartpong_tui.widgets.replay import Replay
 
 EVAL_POLL = 0.5
-
-
-def words_of(text: str) -> list[str]:
-    try:
-        return shlex.split(text)
-    except ValueError as error:
-        raise SmartPongError(f"{error}.") from None
+BAR = 20
 
 
 class Steering:
     def __init__(self, app: App[None], state: State) -> None:
         self.app = app
         self.state = state
-        self.evaluating: set[str] = set()
 
     async def _ask(self, request: Request[A]) -> A | None:
         """The answer, or None once the user has been told why there is none."""
@@ -48,7 +43,7 @@ class Steering:
     async def _select(self, run_id: str) -> None:
         await self.state.update_runs()
         self.state.filter = ""
-        self.state.selected_id = run_id
+        self.state.choose(run_id)
         self.state.arrange()
 
     async def new(self) -> None:
@@ -56,6 +51,9 @@ class Steering:
             preset, *words = words_of(text)
             answer = await self.state.feed.ask(requests.Train([preset], split_assignments(words)))
             await self._select(answer["runs"][0])
+            self.state.has_chosen = len(answer["runs"]) == 1  # a race is followed
+            if answer["warning"]:
+                self.app.notify(answer["warning"], severity="warning", markup=False)
 
         if answer := await self._ask(requests.ListPresets()):
             self.app.push_screen(NewRun(answer["presets"], start))
@@ -88,8 +86,52 @@ class Steering:
         members = self.state.folded(run)
         what = f"the sweep {run['sweep']} of {len(members)} runs" if members else run["name"]
         question = f"Delete {what} ({word}) with all its episodes and checkpoints?"
-        if await self.app.push_screen_wait(Confirm("Delete", question)):
-            await self._ask(requests.Remove([word]))
+
+        def answered(agreed: bool | None) -> None:
+            if agreed:
+                self.app.run_worker(self._ask(requests.Remove([word])))
+
+        self.app.push_screen(Confirm("Delete", question), answered)
+
+    def _prompt_for(self, heading: str, note: str, text: str, request: Callable[[str], requests.Annotate]) -> None:
+        async def submit(typed: str) -> None:
+            await self.state.feed.ask(request(typed))
+            self.state.changed()
+
+        self.app.push_screen(Prompt(heading, note, submit, text))
+
+    async def rename(self, run: RunRow) -> None:
+        self._prompt_for(
+            "Rename", "The run's name:", run["name"], lambda text: requests.Annotate(run["run_id"], name=text)
+        )
+
+    async def tag(self, run: RunRow) -> None:
+        note = "Its tags, with spaces between. / filters by them:"
+        self._prompt_for(
+            "Tags", note, shlex.join(run["tags"]), lambda text: requests.Annotate(run["run_id"], tags=words_of(text))
+        )
+
+    async def note(self, run: RunRow) -> None:
+        self._prompt_for(
+            "Note", "A note on the run:", run["note"], lambda text: requests.Annotate(run["run_id"], note=text)
+        )
+
+    def play(self, run: RunRow) -> None:
+        """Hands the terminal to `smartpong play`, which needs torch."""
+        if not (run["two_sided"] and run["step"]):
+            self.app.notify("You can play against a run of Pong or classic, once it has trained.")
+            return
+        step = self._picked_step(run)
+        words = [*([] if step is None else [f"--step={step}"]), run["run_id"]]
+        try:
+            with self.app.suspend():
+                status = subprocess.call(self.state.feed.source.play_command(*words))
+        except SuspendNotSupported:
+            status = 1
+        if status:
+            self.app.notify(
+                f"`smartpong play {run['run_id']}` failed. Run it to see why.", severity="error", markup=False
+            )
 
     def _picked_step(self, run: RunRow) -> int | None:
         """The step of the kept game that the user has gone back to, which is also a checkpoint's."""
@@ -126,18 +168,25 @@ class Steering:
 
     async def evaluate(self, run: RunRow) -> None:
         run_id = run["run_id"]
-        if run_id in self.evaluating:
+        if run_id in self.state.evaluating:
             return
-        self.evaluating.add(run_id)
-        self.app.notify(f"Evaluating {run['name']}: its game will appear in the replay.", markup=False)
+        began = time.monotonic()
+        self.state.evaluating[run_id] = "Evaluating"
         request = requests.Evaluate(run_id, self._picked_step(run))
         while (progress := await self._ask(request)) and progress["result"] is None:
+            done = round(BAR * progress["fraction"])
+            bar = f"{'━' * done}{'·' * (BAR - done)} {progress['fraction']:.0%}"
+            self.state.evaluating[run_id] = f"Evaluating {bar}, {time.monotonic() - began:.0f} s"
             await asyncio.sleep(EVAL_POLL)
-        self.evaluating.remove(run_id)
+        del self.state.evaluating[run_id]
         if progress and (result := progress["result"]):
             games = f"{len(result['scores'])} games of {result['replay']['game_label']}"
             games += listing.cut_note(result["truncated"])
-            self.app.notify(f"{run['name']} scores {result['score']:.1f} over {games}.", markup=False, timeout=15)
+            text = f"At step {compact(result['replay']['step'] or 0)} it scores {result['score']:.1f} over {games}."
+            self.state.evaluations[run_id] = text
+            if self.state.selected_id != run_id:
+                self.app.notify(f"{listing.label(run)}: {text}", markup=False)
+            self.state.changed()
             replays = self.app.screen_stack[0].query(Replay)
             if self.state.selected_id == run_id and replays:
                 replays.last().show_evaluation(run_id, result["replay"])

@@ -6,6 +6,7 @@ import time
 from pathlib import Path
 
 import pytest
+from textual import events
 
 from smartpong.access.home_client import HomeClient
 from smartpong.core.home import Home
@@ -36,6 +37,13 @@ class User:
 
     async def press(self, *keys):
         await self.pilot.press(*keys)
+        await self.until(lambda: self.app.typeahead.is_idle)
+
+    async def burst(self, *keys):
+        """All at once, as over a slow link."""
+        for key in keys:
+            self.app.post_message(events.Key(key, key if len(key) == 1 else None))
+        await self.press()
 
     async def enter(self, text):
         await self.press(*text, "enter")

@@ -31,6 +31,8 @@ def test_the_example_configs_and_map_are_sound(tmp_path):
         (tmp_path / "mine.toml").write_text(text)
         names += [config.name for config in Placement().prepare(["mine.toml"], {}, str(tmp_path), "")]
     assert names == ["slow-and-steady", "pong-dqn", "short-sighted"]
+    (tmp_path / "mine.toml").write_text(blocks("gymnasium.md", "toml")[0])
+    assert Placement().prepare(["mine.toml"], {}, str(tmp_path), "")[0].game.shape == (16,)
     (tmp_path / "lr.toml").write_text(blocks("experiments.md", "toml")[0])
     assert sweeps.read("lr.toml", {}, tmp_path).size == 32
     assert len(parse_map(blocks("games.md", "")[0], "the docs")) == 5

@@ -56,12 +56,13 @@ def load_policy(
     from smartpong.store.archive import Archive
 
     archive = Archive(Home(home))
-    config, checkpoint = load_trained(archive, archive.find(run), step, best, trust=trust, needs_game=False)
+    found = archive.find(run)
+    config, checkpoint = load_trained(archive, found, step, best, trust=trust, unused=found.settings.game.classes)
     return Policy(config, checkpoint.state)
 
 
 def train(config: Config = "pong-ppo", *, wait: bool = True, home: Folder = None, **overrides: Any) -> list[str]:
-    """Trains a preset, a TOML file or a dict in the daemon, which it starts if need be. Returns the runs' ids."""
+    """Trains a preset, a learner, a TOML file or a dict in the daemon, which it starts if need be. Returns the ids."""
     with contextlib.closing(HomeClient(Home(home))) as home_client:
         answer = home_client.ask(train_request(config, overrides))
     if answer["warning"]:

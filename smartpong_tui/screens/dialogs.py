@@ -1,5 +1,7 @@
 """Small questions over a view. Every text is shown as it is, never as markup."""
 
+import contextlib
+import shlex
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from typing import TypeVar
 
@@ -12,7 +14,7 @@ from textual.screen import ModalScreen
 from textual.widgets import Button, Checkbox, Input, OptionList, Static
 
 from smartpong.core.errors import SmartPongError
-from smartpong.core.text import plain
+from smartpong.core.text import plain, words_of
 
 T = TypeVar("T")
 WATCHING_PACE = "500k"
@@ -60,21 +62,76 @@ class Confirm(Dialog[bool]):
         self.close(event.button.id == "yes")
 
 
+class Choices(OptionList, can_focus=False):
+    """A list that is narrowed by what is typed in the dialog's input."""
+
+    def __init__(self, summaries: Mapping[str, str], default: str) -> None:
+        super().__init__(compact=True)
+        self.summaries = summaries
+        self.preferred = default  # highlighted while nothing narrows the list
+        self.words: list[str] | None = None
+        self.narrow([])
+
+    @property
+    def chosen(self) -> str | None:
+        return None if self.highlighted is None else self.shown[self.highlighted]
+
+    def narrow(self, words: list[str]) -> None:
+        """A name that is the word comes first, then those that have the words, then those whose summary does."""
+        if words == self.words:
+            return
+        self.words = words
+
+        def has_words(text: str) -> bool:
+            return all(word.lower() in text.lower() for word in words)
+
+        fitting = [name for name, summary in self.summaries.items() if has_words(f"{name} {summary}")]
+        self.shown = sorted(fitting, key=lambda name: (name not in words, not has_words(name)))
+        width = max(map(len, self.summaries))
+        self.set_options(
+            Content.assemble(f"{plain(name):{width}} ", (self.summaries[name], "dim")) for name in self.shown
+        )
+        if self.shown:
+            self.highlighted = 0 if words else self.shown.index(self.preferred)
+
+    def move(self, rows: int) -> None:
+        if self.shown:
+            self.highlighted = ((self.highlighted or 0) + rows) % len(self.shown)
+            self.preferred = self.shown[self.highlighted]
+
+
+CHOICE_KEYS = [Binding("up", "choose(-1)", "Previous"), Binding("down", "choose(1)", "Next")]
+
+
 class Pick(Dialog[str]):
-    def __init__(self, heading: str, choices: Sequence[str]) -> None:
+    AUTO_FOCUS = "Input"
+    BINDINGS = list(CHOICE_KEYS)
+
+    def __init__(self, heading: str, names: Sequence[str]) -> None:
         super().__init__(heading)
-        self.choices = choices
+        self.choices = Choices(dict.fromkeys(names, ""), names[0])
 
     def body(self) -> ComposeResult:
-        yield OptionList(*map(Content, self.choices), compact=True)
+        yield Input(placeholder="Type to filter", compact=True)
+        yield self.choices
 
-    def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
-        self.close(self.choices[event.option_index])
+    def action_choose(self, rows: int) -> None:
+        self.choices.move(rows)
+
+    def on_input_changed(self, event: Input.Changed) -> None:
+        self.choices.narrow(event.value.split())
+
+    @on(Input.Submitted)
+    @on(OptionList.OptionSelected)
+    def _pick(self) -> None:
+        if self.choices.chosen:
+            self.close(self.choices.chosen)
 
 
 class Prompt(Dialog[None]):
     """Stays open, with the reason, if `submit` refuses the text."""
 
+    AUTO_FOCUS = "Input"
     submitted = False
 
     def __init__(self, heading: str, note: str, submit: Callable[[str], Awaitable[None]], text: str = "") -> None:
@@ -105,6 +162,17 @@ class Prompt(Dialog[None]):
             self.close()
 
 
+class Filter(Prompt):
+    """Applies the text as it is typed. Esc puts back the one before."""
+
+    async def on_input_changed(self, event: Input.Changed) -> None:
+        await self.submit(event.value)
+
+    async def action_close(self, answer: None = None) -> None:  # type: ignore[override]
+        await self.submit(self.text)
+        self.close()
+
+
 class Tick(Checkbox):
     """Shows its state without colour."""
 
@@ -115,32 +183,35 @@ class Tick(Checkbox):
 
 
 class NewRun(Prompt):
-    AUTO_FOCUS = "Input"
-    BINDINGS = [Binding("up", "choose(-1)", "Previous"), Binding("down", "choose(1)", "Next")]
+    BINDINGS = list(CHOICE_KEYS)
 
     def __init__(self, presets: Mapping[str, str], submit: Callable[[str], Awaitable[None]]) -> None:
-        super().__init__("New run", "Up and down pick, Enter starts. Overrides, such as seed=2 lr=1e-3:", submit)
-        self.presets = {name: summary for name, summary in presets.items() if not name.startswith("study-")}
+        super().__init__("New run", "Type to filter, and any overrides, such as: dqn seed=2. Enter starts.", submit)
+        self.choices = Choices(
+            {name: text for name, text in presets.items() if not name.startswith("study-")}, "pong-ppo"
+        )
 
     def body(self) -> ComposeResult:
-        width = max(map(len, self.presets))
-        lines = (Content.assemble(f"{name:{width}} ", (summary, "dim")) for name, summary in self.presets.items())
-        self.choices = OptionList(*lines, compact=True)
-        self.choices.can_focus = False
-        self.choices.highlighted = list(self.presets).index("pong-ppo")
         yield self.choices
         yield from super().body()
         yield Tick(f"Paced for watching, at {WATCHING_PACE} steps a second (Tab, Space)", compact=True)
 
     def action_choose(self, rows: int) -> None:
-        self.choices.highlighted = ((self.choices.highlighted or 0) + rows) % len(self.presets)
+        self.choices.move(rows)
+
+    def on_input_changed(self, event: Input.Changed) -> None:
+        with contextlib.suppress(SmartPongError):  # a quote is still open
+            self.choices.narrow([word for word in words_of(event.value) if "=" not in word])
 
     def on_checkbox_changed(self) -> None:
         self.set_focus(self.query_one(Input))
 
     def answer(self) -> str:
-        pace = f"pace={WATCHING_PACE}" if self.query_one(Checkbox).value else ""
-        return f"{list(self.presets)[self.choices.highlighted or 0]} {pace} {super().answer()}"
+        overrides = [word for word in words_of(super().answer()) if "=" in word]
+        if not self.choices.chosen:
+            raise SmartPongError("No preset fits those words. Write an override as KEY=VALUE, without spaces.")
+        pace = [f"pace={WATCHING_PACE}"] if self.query_one(Checkbox).value else []
+        return shlex.join([self.choices.chosen, *pace, *overrides])
 
 
 class Help(Dialog[None]):

@@ -1,4 +1,4 @@
-"""The six views. Each has the runs on top, and binds the keys of what is below."""
+"""The views. Each has the runs on top, and binds the keys of what is below."""
 
 import asyncio
 from dataclasses import replace
@@ -13,9 +13,12 @@ from smartpong_tui.state import State
 from smartpong_tui.widgets.base import Panel, ViewChosen
 from smartpong_tui.widgets.chart import Chart
 from smartpong_tui.widgets.comparison import Comparison
+from smartpong_tui.widgets.court_map import CourtMap
 from smartpong_tui.widgets.health import Health
 from smartpong_tui.widgets.key_bar import KeyBar
+from smartpong_tui.widgets.loads import Loads
 from smartpong_tui.widgets.metric_grid import MetricGrid
+from smartpong_tui.widgets.notice import Notice
 from smartpong_tui.widgets.parameters import ParameterEditor, ParameterList
 from smartpong_tui.widgets.replay import Replay
 from smartpong_tui.widgets.run_list import RunList
@@ -24,7 +27,13 @@ from smartpong_tui.widgets.top_bar import TopBar
 WIDE = 150  # columns from which the first view has room for the parameters
 
 SCALE_KEYS = [
-    Binding("a", "cycle('axis')", "Axis", show=False, tooltip="Steps, seconds or episodes on the x axis"),
+    Binding(
+        "a",
+        "cycle('axis')",
+        "Axis",
+        show=False,
+        tooltip="Steps, seconds or episodes on the x axis, or what suits the runs",
+    ),
     Binding("s", "cycle('smoothing')", "Smooth", show=False, tooltip="Smooth more, over the raw trace"),
     Binding("y", "cycle('log')", "Log scale", show=False, tooltip="Log scale on the y axis"),
 ]
@@ -46,8 +55,18 @@ REPLAY_KEYS = [
     Binding("greater_than_sign", "replay('scrub', 0.1)", "Scrub on", show=False),
     Binding("left_curly_bracket", "replay('faster', -1)", "Slower", show=False, tooltip="Halve the replay's speed"),
     Binding("right_curly_bracket", "replay('faster', 1)", "Faster", show=False, tooltip="Double the replay's speed"),
+    Binding("i", "replay('toggle_seen')", "Its input", show=False, tooltip="The picture that the agent sees"),
     Binding("left_square_bracket", "travel(-1)", "Earlier", tooltip="The kept game before this one"),
     Binding("right_square_bracket", "travel(1)", "Later", tooltip="The next kept game, and then live play"),
+]
+MAP_KEYS = [
+    Binding(
+        "left_square_bracket,left", "map('travel', -1)", "Earlier", key_display="[", tooltip="The checkpoint before"
+    ),
+    Binding("right_square_bracket,right", "map('travel', 1)", "Later", key_display="]", tooltip="The next checkpoint"),
+    Binding("space", "map('toggle')", "Film", tooltip="Go through the checkpoints, and watch the map form"),
+    Binding("m", "map('switch')", "Value", tooltip="Colour the map by action or by value"),
+    Binding("c", "map('turn')", "Ball", tooltip="The ball flies level, falls or rises"),
 ]
 
 
@@ -69,21 +88,28 @@ class View(Screen[None]):
     def compose(self) -> ComposeResult:
         yield TopBar(self.state)
         yield RunList(self.state)
+        yield Notice(self.state)
         with Horizontal(id="body"):
             yield from self.body()
         yield KeyBar(self.state)
 
     def panels(self) -> list[Panel]:
-        return [panel for panel in self.query(Panel) if panel.is_mounted and panel.size.area]
+        return [
+            panel for panel in self.query(Panel) if panel.is_mounted and (panel.size.area or panel.shows_when_empty)
+        ]
 
     def on_screen_resume(self) -> None:
+        self.state.may_move = self.name != "params"
         self.call_after_refresh(self.state.changed)
 
     def on_resize(self) -> None:
         self.call_after_refresh(self.state.changed)
 
     def action_cycle(self, setting: str) -> None:
+        before = self.state.axis()
         self.state.chart.cycle(setting)
+        if setting == "axis" and self.state.chart.axis == before == "steps":  # each press shows another
+            self.state.chart.cycle(setting)
         self.state.changed()
 
     def action_chart(self, method: str, *arguments: float) -> None:
@@ -97,11 +123,13 @@ class View(Screen[None]):
         self.app.push_screen(Pick("Metric", self.query_one(Chart).metrics), picked)
 
     def action_replay(self, method: str, *arguments: float) -> None:
+        self.state.choose(self.state.selected_id)
         for replay in self.query(Replay):
             getattr(replay, method)(*arguments)
         self.state.changed()
 
     def action_travel(self, direction: int) -> None:
+        self.state.choose(self.state.selected_id)
         self.query(Replay).exclude(".passive").first().travel(direction)
         self.state.changed()
 
@@ -190,4 +218,18 @@ class Diagnosis(View):
     BINDINGS = [Binding("tab", "app.focus_next", "Scroll", tooltip="Move between the runs and the log")]
 
     def body(self) -> ComposeResult:
-        yield Health(self.state)
+        with Vertical():
+            yield Loads(self.state)
+            yield Health(self.state)
+
+
+class Map(View):
+    BINDINGS = list(MAP_KEYS)
+
+    def body(self) -> ComposeResult:
+        yield CourtMap(self.state)
+
+    def action_map(self, method: str, *arguments: int) -> None:
+        self.state.choose(self.state.selected_id)
+        getattr(self.query_one(CourtMap), method)(*arguments)
+        self.state.changed()

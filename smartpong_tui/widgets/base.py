@@ -1,9 +1,13 @@
 """What the widgets share."""
 
+import contextlib
+
 import numpy as np
-from textual.app import App
+from textual.app import App, ScreenStackError
 from textual.color import Color
 from textual.content import Content
+from textual.css.query import NoMatches
+from textual.dom import NoScreen
 from textual.geometry import Region
 from textual.message import Message
 from textual.strip import Strip
@@ -12,6 +16,8 @@ from textual.widget import Widget
 from smartpong.core.errors import SmartPongError
 from smartpong_tui.cells import Cells
 from smartpong_tui.state import State
+
+CLOSED = NoScreen, NoMatches, ScreenStackError  # what Textual raises about a widget that is being taken down
 
 
 class ViewChosen(Message):
@@ -27,6 +33,8 @@ def show_error(app: App[None], error: SmartPongError) -> None:
 class Panel(Widget):
     """A part of a view that shows some of the shared state."""
 
+    shows_when_empty = False  # whether it is kept up to date while it has no area
+
     def __init__(self, state: State) -> None:
         super().__init__()
         self.state = state
@@ -38,8 +46,13 @@ class Panel(Widget):
     async def fetch(self) -> None:
         """Brings its `Cache` up to date, and shows the result."""
 
+    def redraw(self) -> None:
+        """For callers that cannot know whether its screen has been closed meanwhile."""
+        with contextlib.suppress(*CLOSED):
+            self.show()
+
     def on_resize(self) -> None:
-        self.show()
+        self.redraw()
 
     def set_title(self, text: str) -> None:
         """Setting a border's title repaints the whole widget, so it is set only when it changes."""

@@ -1,20 +1,20 @@
 """The runs' curves for one metric, overlaid."""
 
+import statistics
 from collections import defaultdict
 from typing import NamedTuple
 
 import numpy as np
-from rich.segment import Segment
-from rich.style import Style
 from textual import events
 from textual.strip import Strip
 
 from smartpong.core import stats
 from smartpong.core.numbers import compact
-from smartpong.core.text import plain
+from smartpong.core.status import Status
+from smartpong.protocol import listing
 from smartpong.protocol.answers import RunHistory, RunRow
 from smartpong.protocol.requests import GetHistory
-from smartpong_tui import plotting
+from smartpong_tui import legend, plotting
 from smartpong_tui.cache import Cache
 from smartpong_tui.cells import Cells
 from smartpong_tui.plotting import GUTTER, Plot, Trace
@@ -24,7 +24,9 @@ from smartpong_tui.widgets.base import Canvas, Panel
 SCORE = ["estimate", "episode.score", "eval.score"]  # training play as a line, its episodes as dots, and evaluations
 NO_POINTS: tuple[list[float], list[float]] = [], []
 TAGS = "ABCDEFGHIJ"
-LEGEND_ENTRY = 26  # cells
+FEW_LINES = 3  # with more, the chart leaves out all but their means
+SQUEEZED = 5  # times as long as the shortest run: then the x axis is logarithmic
+PARAMETERS = ("agent.", "game.", "pace")
 
 
 class Curve(NamedTuple):
@@ -34,9 +36,9 @@ class Curve(NamedTuple):
     means: np.ndarray  # for smoothing and for averaging over seeds
 
 
-class LegendEntry(NamedTuple):
+class Line(NamedTuple):
     trace: Trace
-    name: str
+    runs: list[RunRow]  # one, or the seeds of a config
 
 
 class Chart(Panel, Canvas):
@@ -46,6 +48,8 @@ class Chart(Panel, Canvas):
         self.pointer: float | None = None
         self.plot = Plot()
         self.legend: list[Strip] = []
+        self.is_crowded = False
+        self.zoomed_axis = ""
         self.drawn: object = None
 
     @property
@@ -54,21 +58,29 @@ class Chart(Panel, Canvas):
 
     async def fetch(self) -> None:
         settings = self.state.chart
+        if settings.span and self.zoomed_axis != self.state.axis():
+            settings.span = None
         width = max(20, self.size.width)
         run_ids = [run["run_id"] for run in self.state.charted()]
         await self.histories.update(
-            [GetHistory(run, self.names, width, settings.axis, settings.span) for run in run_ids]
+            [GetHistory(run, self.names, width, self.state.axis(), settings.span) for run in run_ids]
         )
         self.show()
 
     @property
     def metrics(self) -> list[str]:
-        return ["score", *sorted({name for entry in self.histories.entries.values() for name in entry.answer["names"]})]
+        """Results first, and parameters last."""
+        names = {name for entry in self.histories.entries.values() for name in entry.answer["names"]}
+        results = ("eval.", "estimate", "episode.", "info.")
+        return [
+            "score",
+            *sorted(names, key=lambda name: (not name.startswith(results), name.startswith(PARAMETERS), name)),
+        ]
 
-    def _history(self, run: RunRow) -> RunHistory | None:
+    def _history(self, run: RunRow, axis: str) -> RunHistory | None:
         """None while the one at hand has another x axis."""
         request = self.histories.request_of(run["run_id"])
-        is_current = isinstance(request, GetHistory) and request.axis == self.state.chart.axis
+        is_current = isinstance(request, GetHistory) and request.axis == axis
         return self.histories.get(run["run_id"]) if is_current else None
 
     def _score_points(self, history: RunHistory, colour: str) -> list[Trace]:
@@ -81,113 +93,117 @@ class Chart(Panel, Canvas):
             traces.append(Trace(x, y, colour, "markers"))
         return traces
 
-    def _gather(self) -> tuple[Plot, list[LegendEntry]]:
+    def _log_x_from(self, lines: list[Line], axis: str) -> float | None:
+        """If the shortest run, once it has ended, would be squeezed into a corner."""
+        lengths = []
+        for trace, runs in lines:
+            if runs[0]["parent"] or axis == "episodes":
+                return None
+            lengths.append(trace.x[-1] * max(1, runs[0]["steps"] / max(1, runs[0]["step"])))
+        is_squeezed = lines and max(line.trace.x[-1] for line in lines) > SQUEEZED * min(lengths) > 0
+        return statistics.median_low(lengths) / 50 if is_squeezed else None
+
+    def _gather(self, axis: str) -> tuple[Plot, list[Line]]:
         settings = self.state.chart
         plot = Plot(span=settings.span, log=settings.log, cursor=self.pointer)
         marks = []
+        details = []  # of the selected run
         groups: dict[str, list[tuple[RunRow, Curve]]] = defaultdict(list)  # each becomes one line
         for run in self.state.charted():
-            history = self._history(run)
+            history = self._history(run, axis)
             if not history:
                 continue
             colour = self.state.colours[run["run_id"]]
             shown = self.names[0]
             if settings.metric == "score" and shown not in history["series"]:
                 shown = "eval.score"  # a run that learns from a dataset has no other
-            line = Curve(
+            curve = Curve(
                 np.array(history["series"].get(shown, NO_POINTS)), np.array(history["means"].get(shown, NO_POINTS))
             )
             if run is self.state.selected:
                 plot.levels = history["levels"] if settings.metric in ("score", *SCORE) else ()
-                if settings.metric == "score":
-                    plot.traces += self._score_points(history, colour)
+                details = self._score_points(history, colour) if settings.metric == "score" else []
             marks += [(x, label.removeprefix("agent."), colour) for x, label in history["marks"]]
-            if line.envelope.size:
+            if curve.envelope.size:
                 joins_its_seeds = settings.bands and not history["marks"]
-                groups[run["recipe"] if joins_its_seeds else run["run_id"]].append((run, line))
+                groups[run["recipe"] if joins_its_seeds else run["run_id"]].append((run, curve))
         plot.marks = marks[::-1]
+        self.is_crowded = len(groups) > FEW_LINES
+        plot.traces += [] if self.is_crowded else details
 
-        entries = []
-        for tag, members in zip(TAGS, groups.values(), strict=False):
+        lines = []
+        ages = {run_id: age for age, run_id in enumerate(self.state.colours)}
+        by_age = sorted(groups, key=lambda key: min(ages[run["run_id"]] for run, _ in groups[key]))
+        for key, members in groups.items():
             run, curve = members[0]
-            x, y = curve.envelope
+            x, y = curve.means if self.is_crowded else curve.envelope
             colour = self.state.colours[run["run_id"]]
-            name = run["name"]
             if len(members) > 1:
                 x = np.unique(np.concatenate([one.means[0] for _, one in members]))
                 y, low, high = stats.band(x, [one.means for _, one in members])
-                name = f"{name} x{len(members)}"
                 plot.traces.insert(0, Trace(x, low, self.faded(colour, 0.4), "band", upper=high))
             elif settings.smoothing:
                 plot.traces.insert(0, Trace(x, y, self.faded(colour, 0.3)))
                 x, y = curve.means
-            entries.append(LegendEntry(Trace(x, y, colour, tag=tag), name))
-        if settings.smoothing and entries:
-            left, right = plot.extent()
+            lines.append(Line(Trace(x, y, colour, tag=TAGS[by_age.index(key)]), [run for run, _ in members]))
+        if settings.smoothing and lines:
+            left, right = settings.span or (0, max(line.trace.x[-1] for line in lines))
             reach = settings.smoothing * (right - left) / 2
-            for index, (trace, name) in enumerate(entries):
-                entries[index] = LegendEntry(trace._replace(y=stats.smooth(trace.x, trace.y, reach)), name)
-        plot.traces += [entry.trace for entry in reversed(entries)]  # the selected run's is drawn last
-        return plot, entries
+            lines = [Line(trace._replace(y=stats.smooth(trace.x, trace.y, reach)), runs) for trace, runs in lines]
+        plot.traces += [line.trace for line in reversed(lines)]  # the selected run's is drawn last
+        plot.log_x_from = self._log_x_from(lines, axis)
+        return plot, lines
 
-    def _place(self) -> float | None:
-        left, right = self.plot.extent()
-        return None if self.pointer is None else left + self.pointer * (right - left)
-
-    def _legend(self, entries: list[LegendEntry]) -> list[Strip]:
-        across = max(1, self.size.width // LEGEND_ENTRY)
-        place = self._place()
-        segments = []
-        if len(entries) > across * max(1, self.size.height // 6):
-            across = max(1, self.size.width // 21)
-        width = min(44, self.size.width // min(across, max(1, len(entries))))
-        for trace, name in entries[: across * max(1, self.size.height // 6)]:
-            value = trace.y[-1] if place is None else np.interp(place, trace.x, trace.y, left=np.nan, right=np.nan)
-            reading = "-" if np.isnan(value) else compact(float(value))
-            label = f" {trace.tag} {plain(name)}"[: max(3, width - len(reading) - 1)]
-            pair = [
-                Segment(label, self.rich_style + Style(color=trace.colour)),
-                Segment(f" {reading}", self.rich_style),
-            ]
-            segments.append(Strip(pair).adjust_cell_length(width, self.rich_style))
-        return [Strip.join(segments[first : first + across]) for first in range(0, len(segments), across)]
+    def _legend_entry(self, line: Line) -> legend.Entry:
+        """With no cursor, a score is the one that the list of runs shows."""
+        trace, runs = line
+        place = self.plot.cursor_place(self.size.width)
+        scores = [listing.shown_score(run) for run in runs]
+        if place is not None:
+            value = np.interp(place, trace.x, trace.y, left=np.nan, right=np.nan)
+        elif self.state.chart.metric == "score" and np.isfinite(scores).all():
+            value = np.mean(scores)
+        else:
+            value = trace.y[-1]
+        label = listing.label(runs[0]) if len(runs) == 1 else f"{listing.label_of_seeds(runs[0])} x{len(runs)}"
+        return legend.Entry(trace.tag, label, trace.colour, float(value), self.state.selected in runs)
 
     def show(self) -> None:
         run = self.state.selected
-        charted = [one["run_id"] for one in self.state.charted()]
-        waiting = run and (run["status"], run["phase"])
-        key = (
-            charted,
-            self.histories.version,
-            waiting,
-            dict(vars(self.state.chart)),
-            self.pointer,
-            self.size,
-            self.app.theme,
-        )
-        if key == self.drawn:
-            return
-        self.drawn = key
-        self.plot, entries = self._gather()
-        legend = self._legend(entries)
-        cells = plotting.draw(
-            self.plot, self.size.width, self.size.height - len(legend), self.muted, self.state.options.ascii_only
-        )
+        charted = [(one["run_id"], listing.label(one), listing.shown_score(one)) for one in self.state.charted()]
+        why_empty = self._why_empty(run)
+        axis = self.state.axis()
+        settings = dict(vars(self.state.chart))
+        key = charted, self.histories.version, why_empty, axis, settings, self.pointer, self.size, self.app.theme
+        if key != self.drawn:
+            self.drawn = key
+            self._draw(axis, why_empty)
+        self._set_titles(axis)
+
+    def _draw(self, axis: str, why_empty: list[str]) -> None:
+        width, height = self.size
+        self.plot, lines = self._gather(axis)
+        strips = legend.lines(list(map(self._legend_entry, lines)), width, max(1, height // 3), self.rich_style)
+        cells = plotting.draw(self.plot, width, height - len(strips), self.muted, self.state.options.ascii_only)
         if not self.plot.traces:
-            cells = Cells(*self.size)
-            cells.centre(self._why_empty(run), self.muted)
-        if legend != self.legend:
-            self.legend = legend
+            cells = Cells(width, height)
+            for row, text in enumerate(why_empty, (height - len(why_empty)) // 2):
+                cells.write((width - len(text)) // 2, row, text, self.muted if text != why_empty[0] else "")
+        if strips != self.legend:
+            self.legend = strips
             self.refresh()
         self.present(cells)
-        self._set_titles()
 
-    def _set_titles(self) -> None:
+    def _set_titles(self, axis: str) -> None:
         settings = self.state.chart
-        games = ", ".join(dict.fromkeys(run["game_label"] for run in self.state.charted()))
-        self.set_title(f"{settings.metric} on {games}" if games else settings.metric)
+        run = self.state.selected
+        self.set_title(f"{settings.metric} on {run['game_label']}" if run else settings.metric)
         notes = []
-        if settings.metric == "score" and self.size.width > 70:
+        if hidden := len(self.state.compared()) - len(self.state.charted()):
+            notes.append(f"{hidden} of other games not shown")
+        elif settings.metric == "score" and self.is_crowded:
+            notes.append("training play")
+        elif settings.metric == "score" and self.size.width > 70:
             notes.append("line: training play, dots: its episodes, o: greedy evaluation")
         elif settings.metric == "score" and self.size.width > 40 and not (settings.smoothing or settings.span):
             notes.append("line: training, o: evaluation")
@@ -197,18 +213,28 @@ class Chart(Panel, Canvas):
             notes.append("smoothed")
         if settings.span:
             notes.append("zoomed: 0 resets")
-        place = self._place()
-        notes.append(settings.axis if place is None else f"at {compact(place)} {settings.axis}")
+        place = self.plot.cursor_place(self.size.width)
+        unit = f"{axis}, log" if self.plot.log_x_from and not settings.span else axis
+        notes.append(unit if place is None else f"at {compact(place)} {axis}")
         self.set_subtitle(" · ".join(notes))
 
-    def _why_empty(self, run: RunRow | None) -> str:
-        if run and run["phase"] in ("starting", "compiling"):
-            return "Compiling: under a minute, once" if run["phase"] == "compiling" else "Starting"
-        if run and run["step"]:
-            return (
+    def _why_empty(self, run: RunRow | None) -> list[str]:
+        if not run:
+            return []
+        if run["phase"] == "starting":
+            return [f"Starting: {self.state.waited(run):.0f} s", "Loading torch and the game"]
+        if run["phase"] == "compiling":
+            heading = f"Compiling: {self.state.waited(run):.0f} s"
+            return [
+                heading,
+                "The learner becomes machine code.",
+                "Later runs of it start at once.",
+            ]
+        if run["step"]:
+            return [
                 "Too little play for a score" if self.state.chart.metric == "score" else "This run has no such metric"
-            )
-        return f"No points yet ({run['status']})" if run else ""
+            ]
+        return ["Waiting for a free core" if run["status"] == Status.QUEUED else f"No points yet ({run['status']})"]
 
     def render_line(self, y: int) -> Strip:
         if 0 <= y - self.cells.height < len(self.legend):
@@ -223,10 +249,11 @@ class Chart(Panel, Canvas):
         left, right = self.plot.extent()
         anchor = 0.5 if self.pointer is None else self.pointer
         width = (right - left) * factor
-        centre = left + anchor * (right - left)
+        centre = self.plot.cursor_place(self.size.width) or left + anchor * (right - left)
         left = max(0.0, centre - anchor * width)
         whole = factor > 1 and not left and all(trace.x[-1] <= width for trace in self.plot.traces)
         if width > 1e-3:
+            self.zoomed_axis = self.state.axis()
             self.state.chart.span = None if whole else (left, left + width)
 
     def reset(self) -> None:

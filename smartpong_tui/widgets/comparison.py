@@ -8,7 +8,7 @@ from smartpong_tui.cache import Cache
 from smartpong_tui.state import State
 from smartpong_tui.widgets.grid import Cell, Column, Grid
 
-LABEL_WIDTH, RUN_WIDTH = 18, 11
+LABEL_WIDTH, RUN_WIDTH = 18, 17
 
 
 class Comparison(Grid):
@@ -18,7 +18,7 @@ class Comparison(Grid):
         self.first = 0  # the first run on screen, when not all fit
 
     async def fetch(self) -> None:
-        await self.details.update([ShowRun(run["run_id"]) for run in self.state.charted()])
+        await self.details.update([ShowRun(run["run_id"]) for run in self.state.compared()])
         self.show()
 
     def _show_leaderboard(self, run: RunRow) -> None:
@@ -33,9 +33,10 @@ class Comparison(Grid):
         if self.state.selected and self.state.folded(self.state.selected):
             self._show_leaderboard(self.state.selected)
             return
-        runs = [details for run in self.state.charted() if (details := self.details.get(run["run_id"]))]
+        runs = [details for run in self.state.compared() if (details := self.details.get(run["run_id"]))]
         settings = [
-            {"agent": run["agent"], "game": run["game_label"]} | {one["key"]: one["value"] for one in run["parameters"]}
+            {"agent": run["agent"], "game": run["game_label"]}
+            | {one["key"]: one["brief"] for one in run["parameters"] if one["applies"]}
             for run in runs
         ]
         rows: list[list[Cell]] = [
@@ -53,7 +54,10 @@ class Comparison(Grid):
         self.first = max(0, min(self.first, len(runs) - fit))
         chosen = slice(self.first, self.first + fit)
         width = max(RUN_WIDTH, min(30, (self.size.width - LABEL_WIDTH) // max(1, len(runs[chosen])) - 1))
-        columns = [Column("", LABEL_WIDTH), *(Column(run["name"], width) for run in runs[chosen])]
+        columns = [
+            Column("", LABEL_WIDTH),
+            *(Column(listing.shortened(listing.label(run), width), width) for run in runs[chosen]),
+        ]
         empty = "Pin runs with v to compare them with the selected one."
         self.present(
             columns, len(rows) if len(runs) > 1 else 0, lambda place: [rows[place][0], *rows[place][1:][chosen]], empty

@@ -58,10 +58,10 @@ class Grid(Panel, can_focus=True):
         self.action_move(-1)
 
     def on_focus(self) -> None:
-        self.call_after_refresh(self.show)
+        self.call_after_refresh(self.redraw)
 
     def on_blur(self) -> None:
-        self.call_after_refresh(self.show)
+        self.call_after_refresh(self.redraw)
 
     def _widths(self, columns: Sequence[Column]) -> dict[int, int]:
         widths = {place: column.width for place, column in enumerate(columns)}
@@ -107,6 +107,10 @@ class Grid(Panel, can_focus=True):
         changed = [y for y in range(max(len(old), len(lines))) if old[y : y + 1] != lines[y : y + 1]]
         if changed:
             self.refresh(*(Region(0, y, self.size.width, 1) for y in changed))
+
+    def rows_out_of_sight(self) -> str:
+        below = self.count - self.top - max(1, self.size.height - 1)
+        return "  ".join(f"{arrow} {rows} more" for arrow, rows in (("↑", self.top), ("↓", below)) if rows > 0)
 
     def render_line(self, y: int) -> Strip:
         line = self.lines[y] if y < len(self.lines) else Strip([])

@@ -1,4 +1,4 @@
-"""The machine's load, hints from the selected run's metrics, and its error and log."""
+"""Hints from the selected run's metrics, and its error and log."""
 
 from textual.app import ComposeResult
 from textual.containers import VerticalScroll
@@ -6,49 +6,23 @@ from textual.content import Content
 from textual.widgets import Static
 
 from smartpong.core.text import plain
-from smartpong.protocol.answers import GpuLoad, MachineStatus, RunHistory, RunLog, RunRow
+from smartpong.protocol import listing
+from smartpong.protocol.answers import RunHistory, RunLog, RunRow
 from smartpong.protocol.requests import GetHistory, GetLog
 from smartpong_tui import hints
 from smartpong_tui.cache import Cache
 from smartpong_tui.state import State
 from smartpong_tui.widgets.base import Panel
 
-GAUGE = 20
 Part = str | tuple[str, str]
-
-
-def _gauge(label: str, fraction: float, note: str) -> list[Part]:
-    done = round(GAUGE * min(1, fraction))
-    return [
-        f"{label:12}",
-        ("━" * done, "$text-warning" if fraction > 0.9 else "$text-success"),
-        ("·" * (GAUGE - done), "dim"),
-        f" {note}\n",
-    ]
-
-
-def _machine(machine: MachineStatus | None) -> list[Part]:
-    if not machine:
-        return ["No daemon is running. Press n to start a run, or run `smartpong-daemon start` to resume.\n"]
-
-    def memory(label: str, reading: MachineStatus | GpuLoad) -> list[Part]:
-        used, total = reading["memory_used"], reading["memory"]
-        return _gauge(label, used / total, f"{used / 1e9:.1f} of {total / 1e9:.0f} GB")
-
-    parts = _gauge("CPU", machine["cpu_load"] / 100, f"{machine['cpu_load']:.0f}% of {machine['cores']} cores")
-    parts += memory("Memory", machine)
-    for index, gpu in enumerate(machine["gpus"]):
-        parts += _gauge(f"GPU {index}", gpu["load"] / 100, f"{gpu['load']}% {gpu['name']}") + memory("  memory", gpu)
-    parts += _gauge("Disk", 1 - machine["disk_free"] / machine["disk"], f"{machine['disk_free'] / 1e9:.1f} GB free")
-    if warning := machine["warning"]:
-        parts.append((plain(f"\n{warning}\n"), "$text-warning"))
-    return parts
 
 
 def _findings(run: RunRow, history: RunHistory, log: str) -> list[Part]:
     baseline = next((level for level, label in history["levels"] if label == "random"), None)
     found = hints.hints(history["means"], run["step"] / run["steps"], baseline)
-    parts: list[Part] = [(f"\n{run['name']}\n", "bold")]
+    if run["phase"] == "stalled":
+        found.insert(0, "It has stopped making steps. If its game hangs, p pauses it at its last checkpoint.")
+    parts: list[Part] = []
     if run["error"]:
         parts.append((plain(f"{run['status'].title()}: {run['error']}\n"), "$text-error"))
     parts += [(f"{hint}\n", "$text-warning") for hint in found]
@@ -60,6 +34,8 @@ def _findings(run: RunRow, history: RunHistory, log: str) -> list[Part]:
 
 
 class Health(Panel):
+    shows_when_empty = True
+
     def __init__(self, state: State) -> None:
         super().__init__(state)
         self.histories = Cache[RunHistory](state)
@@ -68,7 +44,6 @@ class Health(Panel):
         self.text = Content()
 
     def compose(self) -> ComposeResult:
-        self.border_title = "Health"
         with VerticalScroll():
             yield Static()
 
@@ -85,6 +60,10 @@ class Health(Panel):
         return _findings(run, history, log["text"].strip()) if history and log else []
 
     def show(self) -> None:
-        if not (text := Content.assemble(*_machine(self.state.machine), *self.findings)).is_same(self.text):
+        run = self.state.selected
+        self.set_title(f"Health of {listing.label(run)}" if run else "Health")
+        warning = self.state.machine["warning"] if self.state.machine else ""
+        parts: list[Part] = [(plain(f"{warning}\n"), "$text-warning")] if warning else []
+        if not (text := Content.assemble(*parts, *self.findings)).is_same(self.text):
             self.text = text
             self.query_one(Static).update(text)

@@ -14,7 +14,7 @@ class KeyBar(Panel):
     places: list[tuple[int, str]] = []  # where each entry ends, and its key
 
     def on_mount(self) -> None:
-        self.screen.bindings_updated_signal.subscribe(self, lambda _: self.show())
+        self.screen.bindings_updated_signal.subscribe(self, lambda _: self.redraw())
 
     def show(self) -> None:
         offered: dict[str, ActiveBinding] = {}

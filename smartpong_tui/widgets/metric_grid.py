@@ -4,6 +4,7 @@ import numpy as np
 
 from smartpong.core import stats
 from smartpong.core.numbers import compact
+from smartpong.protocol import listing
 from smartpong.protocol.answers import RunHistory
 from smartpong.protocol.requests import GetHistory
 from smartpong_tui import plotting
@@ -36,7 +37,7 @@ class MetricGrid(Panel, Canvas):
 
     async def fetch(self) -> None:
         if run_id := self.state.selected_id:
-            await self.histories.update([GetHistory(run_id, width=50, axis=self.state.chart.axis)])
+            await self.histories.update([GetHistory(run_id, width=50, axis=self.state.chart.axis or "steps")])
         self.show()
 
     def _curves(self) -> list[tuple[str, np.ndarray]]:
@@ -93,5 +94,5 @@ class MetricGrid(Panel, Canvas):
         if not curves:
             cells.centre("No metrics yet", self.muted)
         self.present(cells)
-        self.set_title(f"Metrics of {run['name']}" if run else "Metrics")
-        self.set_subtitle(f"{settings.axis} · page {self.page % pages + 1}/{pages}")
+        self.set_title(f"Metrics of {listing.label(run)}" if run else "Metrics")
+        self.set_subtitle(f"{settings.axis or 'steps'} · page {self.page % pages + 1}/{pages}")

@@ -23,7 +23,12 @@ from smartpong_tui.state import State
 from smartpong_tui.widgets.base import show_error
 from smartpong_tui.widgets.grid import Cell, Column, Grid
 
-COLUMNS = (Column("", 1), Column("parameter", 15, grow=1), Column("value", 9, grow=32), Column("now", 8, right=True))
+COLUMNS = (
+    Column("", 1),
+    Column("parameter", 15, grow=7),
+    Column("value", 18, grow=32),
+    Column("now", 8, right=True, rank=1),
+)
 HISTORY = 4
 
 
@@ -67,7 +72,7 @@ class ParameterList(Grid):
         await self.details.update([ShowRun(run_id)] if run_id else [], again)
         self.shown = self.details.get(run_id)
         # Live ones first, and the learning rate, the likeliest edit, first of all.
-        parameters = self.shown["parameters"] if self.shown else []
+        parameters = [one for one in self.shown["parameters"] if one["applies"]] if self.shown else []
         self.rows = sorted(
             parameters, key=lambda one: (not one["live"], one["key"] != "agent.lr", "." not in one["key"])
         )
@@ -76,6 +81,8 @@ class ParameterList(Grid):
     def show(self) -> None:
         self.present(COLUMNS, len(self.rows), self._row)
         self.editor.explain()
+        if self.editor.border_subtitle != (hidden := self.rows_out_of_sight()):
+            self.editor.border_subtitle = hidden
 
     def _row(self, place: int) -> list[Cell]:
         one = self.rows[place]
@@ -84,9 +91,13 @@ class ParameterList(Grid):
         return [
             ">" if place == self.cursor else "",
             (one["key"].removeprefix("agent."), style),
-            (one["value"], style),
+            (one["brief"], style),
             (now, style),
         ]
+
+    def on_focus(self) -> None:
+        if self.screen.name == "watch":
+            self.state.choose(self.state.selected_id)
 
     def action_edit(self) -> None:
         if self.shown and self.current:

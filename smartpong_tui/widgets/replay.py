@@ -5,10 +5,12 @@ import time
 from textual import events
 
 from smartpong.core.numbers import compact
+from smartpong.core.playable import Players
 from smartpong.core.status import Status
+from smartpong.protocol import listing
 from smartpong.protocol.answers import RunReplay, RunRow
 from smartpong.protocol.requests import GetReplay
-from smartpong_tui import picture
+from smartpong_tui import court, picture, replay_readout
 from smartpong_tui.cache import Cache
 from smartpong_tui.cells import Cells
 from smartpong_tui.clip import Clip
@@ -18,8 +20,6 @@ from smartpong_tui.widgets.base import Canvas, Panel
 FRAME_RATE = 20
 OUTPUT_RATE = 5  # times a second: faster numbers cannot be read, and cost bandwidth
 SPEEDS = (0.125, 0.25, 0.5, 1, 2, 4, 8)
-BARS = " ▁▂▃▄▅▆▇█"
-OUTPUT_WIDTH = 19
 
 
 class Replay(Panel, Canvas):
@@ -34,6 +34,7 @@ class Replay(Panel, Canvas):
         self.shows_evaluation = False
         self.wanted_live = False  # when the clip was fetched
         self.paused = False
+        self.shows_seen = False
         self.speed = 1.0
         self.ticked = 0.0
         self.outputs = Cells(0, 0)
@@ -69,7 +70,8 @@ class Replay(Panel, Canvas):
         clip = self.clip
         is_other = request != self.replays.request_of(run["run_id"]) or wants_live != self.wanted_live
         is_used_up = not clip or not clip.frames or (wants_live and not self.paused and (clip.ended or not clip.live))
-        if (is_other or is_used_up) and await self.replays.update([request], again=is_other):
+        is_previewed = wants_live and run["phase"] == "compiling"  # its play goes on, though its row stays the same
+        if (is_other or is_used_up) and await self.replays.update([request], again=is_other or is_previewed):
             replay = self.replays.get(run["run_id"])
             if replay and not self.shows_evaluation:
                 self.clip = Clip(run["run_id"], replay, after=clip)
@@ -90,7 +92,7 @@ class Replay(Panel, Canvas):
             if self.clip.ended and self.clip.live:
                 self.state.changed()
         self.ticked = now
-        self.show()
+        self.redraw()
 
     def show(self) -> None:
         clip = self.clip
@@ -103,62 +105,54 @@ class Replay(Panel, Canvas):
             self.timer.pause()
         cells = Cells(width, height)
         if not clip or not clip.frames or not run or clip.run_id != run["run_id"] or height < 4:
-            cells.centre("No play yet" if run and clip and clip.run_id == run["run_id"] else "", self.muted)
+            is_known = run and clip and clip.run_id == run["run_id"]
+            why = "This game draws no picture" if run and run["status"] == Status.FINISHED else "No play yet"
+            cells.centre(why if is_known else "", self.muted)
             self.set_title("Replay")
             self.set_subtitle("")
             self.present(cells)
             return
         if not playing or self.outputs.width != width or time.monotonic() - self.outputs_at > 1 / OUTPUT_RATE:
-            self.outputs = self._outputs(clip, self.state.colours[run["run_id"]])
+            self.outputs = replay_readout.draw(
+                clip, width, height, self.state.colours[run["run_id"]], self.muted, self.state.options.ascii_only
+            )
             self.outputs_at = time.monotonic()
-        scene = clip.scene()
         room = height - self.outputs.height
-        columns, rows = picture.fit(scene, width, room)
-        court = picture.draw(scene, columns, rows, self.state.options.ascii_only or self.app.no_color)
-        cells.paste((width - columns) // 2, (room - rows) // 2, court)
+        game = self._draw_game(clip, run, width, room)
+        cells.paste((width - game.width) // 2, (room - game.height) // 2, game)
         cells.paste(0, room, self.outputs)
         self.present(cells)
 
         when = "live" if clip.live else f"step {compact(clip.replay['step'] or 0)}"
-        self.set_title(f"{clip.replay['game_label']} · {when}" if self.shows_evaluation else f"{when} · {run['name']}")
+        if clip.live and not run["step"]:
+            when = "untrained"
+        self.set_title(
+            f"{clip.replay['game_label']} · {when}" if self.shows_evaluation else f"{when} · {listing.label(run)}"
+        )
         notes = []
         if self.paused:
             notes.append("paused")
         elif clip.ended and not clip.live:
             notes.append("space replays")
+        if clip.scene().seen:
+            notes.append("i: the game" if self.shows_seen else "i: what it sees")
         if self.speed != 1:
             notes.append(f"x{self.speed:g}")
         self.set_subtitle(" · ".join([*notes, clip.replay["outputs"]]))
 
-    def _outputs(self, clip: Clip, colour: str) -> Cells:
-        """A scrubber, then a bar for each action. Where rows are scarce, each bar is one character."""
-        width, height = self.size
-        names = clip.replay["actions"]
-        frame = clip.frame
-        low, high = (min(frame.outputs), max(frame.outputs)) if clip.replay["outputs"] == "Q" else (0, 1)
-        fractions = [(value - low) / (high - low or 1) for value in frame.outputs]
-        across = max(1, min(3, width // OUTPUT_WIDTH))
-        rows = -(-len(names) // across)
-        roomy = rows <= height // 5
-        cells = Cells(width, 1 + (rows if roomy else 1))
-        muted = self.muted
-        done = round(clip.position / max(1, len(clip.frames) - 1) * (width - 1))
-        cells.write(0, 0, "─" * width, muted)
-        cells.write(0, 0, "━" * done + ("o" if self.state.options.ascii_only else "●"), colour)
-        if not roomy:
-            ramp = " ..::==##" if self.state.options.ascii_only else BARS
-            cells.write(0, 1, "".join(ramp[max(1, round(fraction * 8))] for fraction in fractions), muted)
-            cells.write(frame.action, 1, ramp[max(1, round(fractions[frame.action] * 8))], colour)
-            cells.write(len(names) + 1, 1, f"{names[frame.action]} {frame.outputs[frame.action]:.2f}", colour)
-            return cells
-        for action, (name, value, fraction) in enumerate(zip(names, frame.outputs, fractions, strict=True)):
-            size = width // across
-            bar = ("#" if self.state.options.ascii_only else "■") * round(fraction * max(0, size - OUTPUT_WIDTH + 1))
-            text = f"{'>' if action == frame.action else ' '}{name[:9]:9} {value:5.2f} {bar}"
-            cells.write(
-                action // rows * size, 1 + action % rows, text[:size], colour if action == frame.action else muted
-            )
-        return cells
+    def _draw_game(self, clip: Clip, run: RunRow, width: int, height: int) -> Cells:
+        scene = clip.scene()
+        is_plain = self.state.options.ascii_only or self.app.no_color
+        if self.shows_seen and scene.seen:
+            scene = scene.as_seen()
+        elif run["two_sided"] and court.is_court(scene) and height > 4:
+            players = Players("computer", run["name"].removeprefix("pong-"))
+            style = court.Style(self.muted, self.state.options.ascii_only)
+            return court.draw(scene, clip.earlier_scenes(), players, *court.fit(scene, width, height), style)
+        return picture.draw(scene, *picture.fit(scene, width, height), is_plain)
+
+    def toggle_seen(self) -> None:
+        self.shows_seen = not self.shows_seen
 
     def toggle(self) -> None:
         if self.clip and self.clip.ended and not self.clip.live:

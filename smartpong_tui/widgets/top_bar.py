@@ -6,7 +6,8 @@ from textual.content import Content
 from smartpong.core.status import Status
 from smartpong_tui.widgets.base import Panel, ViewChosen
 
-VIEWS = ("watch", "params", "metrics", "replays", "compare", "health")
+VIEWS = ("watch", "params", "metrics", "replays", "compare", "health", "map")
+ROOMY = 90  # columns
 
 
 class TopBar(Panel):
@@ -26,11 +27,12 @@ class TopBar(Panel):
             return "GPU unused: see 6", "bold $text-warning"
         return "read-only" if self.state.options.read_only else "connected", "$text-success"
 
+    def _tabs(self) -> dict[str, str]:
+        gap = " " if self.size.width >= ROOMY else ""
+        return {view: f"{gap}{number} {view.title()} " for number, view in enumerate(VIEWS, 1)}
+
     def show(self) -> None:
-        tabs = [
-            (f" {number} {view.title()} ", "bold reverse" if view == self.screen.name else "")
-            for number, view in enumerate(VIEWS, 1)
-        ]
+        tabs = [(text, "bold reverse" if view == self.screen.name else "") for view, text in self._tabs().items()]
         left = Content.assemble(*tabs)
         right = Content.assemble(self._news(), " ")
         extras = [Content.assemble(("SmartPong", "bold"), " ", (self.state.options.place, "dim"), "  ")]
@@ -49,12 +51,12 @@ class TopBar(Panel):
         return self.line
 
     def on_mount(self) -> None:
-        self.set_interval(2, self.show)  # an unanswered poll calls nobody
+        self.set_interval(2, self.redraw)  # an unanswered poll calls nobody
 
     def on_click(self, event: events.Click) -> None:
         edge = 0
-        for view in VIEWS:
-            edge += len(view) + 4
+        for view, text in self._tabs().items():
+            edge += len(text)
             if event.x < edge:
                 self.post_message(ViewChosen(view))
                 return

@@ -73,7 +73,7 @@ def test_plain_torch_plays_an_exported_pong_policy_as_smartpong_does(client, tmp
     )
 
     real, policy, expected = (
-        game_of(**game | {"id": "ALE/Pong-v5", "envs": 1, "sticky": 0}),
+        game_of(**game | {"id": "ALE/Pong-v5", "envs": 1, "sticky": 0, "noop_max": 0}),
         smartpong.load_policy(run),
         [],
     )

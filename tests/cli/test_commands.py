@@ -55,7 +55,7 @@ def test_set_says_from_which_step_it_holds(client):
         == f"{run}: agent.gamma = 0.5 from step 5120\n"
     )
     for words, reason in (
-        (["gamma=1"], r"in \[0, 1\)"),
+        (["gamma=2"], r"in \[0, 1\]"),
         (["lr=0", "gama=0"], "Did you mean 'gamma'"),
         (["hidden=8"], f"not live. Use `smartpong fork {run}"),
         (["lr=0", "--at", "1"], "--at must be"),
@@ -91,7 +91,7 @@ def test_presets_and_params_explain_themselves():
     assert re.search("pong-ppo +PPO", command("smartpong", "presets").stdout)
     assert "[cuda]" in command("smartpong", "presets", "pong-ppo").stdout
     assert (
-        "agent.gamma = 0.995   (in [0, 1); typically 0.9 to 0.999; live)"
+        "agent.gamma = 0.995   (in [0, 1]; typically 0.9 to 0.999; live)"
         in command("smartpong", "params", "ppo").stdout
     )
 

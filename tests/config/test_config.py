@@ -47,7 +47,7 @@ def test_the_file_comes_first_then_its_cuda_tables_then_the_command_line(tmp_pat
 @pytest.mark.parametrize("has_gpu", [False, True])
 def test_another_learner_or_game_keeps_only_the_keys_that_fit_it(has_gpu):
     (config,) = resolved("pong-ppo", has_gpu=has_gpu, agent={"id": "dqn", "gamma": 0.5}, game="ALE/Pong-v5")
-    assert (config.agent.id, config.agent.optimizer, config.agent.gamma, config.game.envs) == ("dqn", "muon", 0.5, 16)
+    assert (config.agent.id, config.agent.optimizer, config.agent.gamma, config.game.envs) == ("dqn", "muon", 0.5, 32)
     assert resolved("pong-ppo-pixels", game="snake", network="mlp", has_gpu=has_gpu)[0].game.size == 10
     assert [getattr(one.agent, "lr", 0.5) for one in resolved("pong-all", lr=0.5)] == [0.5] * 8
 
@@ -95,7 +95,7 @@ def test_a_file_reads_alike_however_it_was_saved(tmp_path, text):
         ("[agent]\nlr = true", "agent.lr.*must be a number"),
         ("[agent]\nlr = {start = 2, end = 0}", r"must be in \[0, 1\]"),
         ("[agent]\nlr = {start = 1, stop = 0}", "a schedule is"),
-        ("[agent]\ngamma = 1", r"must be in \[0, 1\)"),
+        ("[agent]\ngamma = 1.5", r"must be in \[0, 1\]"),
         ("steps = 1.5", "whole number"),
         ("[cuda.game]\nenv = 5", "Did you mean 'game.envs'"),
         ("[game]\nenvs = 2e6", r"must be in \[1, 1M\]"),

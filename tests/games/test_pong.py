@@ -12,6 +12,8 @@ from smartpong.games.pong.rules import FIRST_COUNTER, START, Court, play_frame
 from smartpong.training.scores import implied_score
 from tests.helpers import game_of, play
 
+BOTH = {"id": "pong"}, {"id": "ALE/Pong-v5", "noop_max": 0}
+
 GAMES = 6
 
 
@@ -91,9 +93,7 @@ def test_the_picture_agrees_with_the_real_screen_over_whole_games(recorded):
 
 @pytest.mark.parametrize("actions", [6, 3, 2])
 def test_the_agent_sees_the_same_on_the_replica_and_the_emulator(actions):
-    replica, real = (
-        game_of(id=name, envs=2, sticky=0, actions=actions, reward="dense") for name in ("pong", "ALE/Pong-v5")
-    )
+    replica, real = (game_of(envs=2, sticky=0, actions=actions, reward="dense", **game) for game in BOTH)
     assert torch.equal(replica.observe(), real.observe())
     generator, resets = torch.Generator().manual_seed(actions), 0
     for _ in range(1100 if actions == 6 else 150):
@@ -110,9 +110,7 @@ def test_the_agent_sees_the_same_on_the_replica_and_the_emulator(actions):
 
 @pytest.mark.parametrize("settings", [{"size": 40, "frames": 3}, {"difference": True}, {"reward": "dense"}])
 def test_stacked_pixels_are_alike_on_both(settings):
-    replica, real = (
-        game_of(id=name, envs=1, sticky=0, observation="pixels", **settings) for name in ("pong", "ALE/Pong-v5")
-    )
+    replica, real = (game_of(envs=1, sticky=0, observation="pixels", **settings, **game) for game in BOTH)
     gaps = []
     for step in range(200):
         ours, theirs = (game.features(play(game, step // 3 % 6).observation) for game in (replica, real))

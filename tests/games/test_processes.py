@@ -21,12 +21,12 @@ def test_the_games_do_not_depend_on_the_number_of_processes(settings):
         assert all(map(torch.equal, (*step[:5], *step.info), (*expected[:5], *expected.info)))
     assert spread.scene(step.render_state.tolist()) == alone.scene(expected.render_state.tolist())
     spread.close()
-    assert [gone(process.pid) for process in spread.singles.processes] == [True, True]
+    assert [gone(process.pid) for process in spread.singles.env.processes] == [True, True]
 
 
 def test_a_process_that_dies_fails_the_step():
     game = game_of(id="ALE/Pong-v5", envs=2, emulator_threads=2)
-    game.singles.processes[0].kill()
+    game.singles.env.processes[0].kill()
     with pytest.raises(SmartPongError, match="has died"):
         play(game, 0), play(game, 0)
     game.close()

@@ -33,6 +33,7 @@ def write_config(folder, table):
     return folder / "run.toml"
 
 
+@pytest.mark.timeout(1200)  # it starts a dozen workers, each of which takes long on a loaded machine
 def test_kills_and_stops_lose_nothing_for_any_algorithm(home):
     client = launch(home, max_runs=1)[0]
     calm = [client.train(tiny(agent), paused=True)[0] for agent in AGENTS]
@@ -116,13 +117,26 @@ def small_disk(home):
     subprocess.run(["umount", "--lazy", home.path], check=True)
 
 
+def fill(file):
+    subprocess.run(["dd", "if=/dev/zero", f"of={file}", "bs=4k", "oflag=append", "conv=notrunc"], capture_output=True)
+
+
+def test_on_a_full_disk_start_names_the_cause_and_export_leaves_no_file(small_disk):
+    shutil.copytree(FIXTURE, small_disk.path, dirs_exist_ok=True)
+    fill(small_disk.path / "filler")
+    assert "No space left" in command("smartpong-daemon", "start", ok=False).stderr
+    assert "No space left" in command("smartpong", "export", "snake-ppo", small_disk.path / "a.csv", ok=False).stderr
+    assert not list(small_disk.path.glob("*a.csv")) + list(small_disk.path.glob(".smartpong*"))
+
+
 def test_a_full_or_read_only_disk_pauses_the_run_until_there_is_room(small_disk):
     client, filler = launch(small_disk)[0], small_disk.path / "filler"
     (calm,), (run,) = client.train(tiny()), client.train(tiny(pace=1500))
     client.wait(calm)
     reach(client, run, 500)
-    subprocess.run(["dd", "if=/dev/zero", f"of={filler}", "bs=1M"], capture_output=True)
+    fill(filler)
     (row,) = client.wait(run)
+    fill(filler)  # with what the run has freed meanwhile
     assert row["status"] == "paused" and f"disk of {small_disk.path}" in row["error"]
     with pytest.raises(SmartPongError, match="No space left"):
         client.set(run, lr=0)

@@ -108,16 +108,16 @@ def test_auto_leaves_a_small_learner_beside_a_game_on_the_cpu():
     assert on_gpu("atari-qtable") == on_gpu("atari-ppo", observation="state", network="mlp") == (False, 32)
     assert on_gpu("atari-qtable", device="cuda") == (True, 32)
     assert (
-        on_gpu("atari-ppo") == on_gpu("atari-ppo", observation="state", network="mlp", hidden="512,512") == (True, 128)
+        on_gpu("atari-ppo") == on_gpu("atari-ppo", observation="state", network="mlp", hidden="512,512") == (True, 32)
     )
 
 
-def test_a_preset_that_asks_for_13_cores_takes_what_there_is():
+def test_a_preset_that_asks_for_9_cores_takes_what_there_is():
     placement = Placement()
     placement.cores = 4
     (config,) = placement.prepare(["atari-ppo"], {}, "/", None)
     ((_, allocation),) = placement.admit([(new_run(config, {}, True), False)], [])
-    assert (config.cores, allocation.threads, config.within(allocation.threads).game.emulator_threads) == (13, 4, 4)
+    assert (config.cores, allocation.threads, config.within(allocation.threads).game.emulator_threads) == (9, 4, 4)
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,7 @@
 """Training through CUDA graphs gives the bits that eager code gives on the same device."""
 
+import contextlib
+
 import numpy as np
 import pytest
 import torch
@@ -8,7 +10,7 @@ from smartpong.agents.parts.optimizer import orthogonalise, orthogonalise_as_bat
 from smartpong.config.timeline import Edit, Timeline
 from smartpong.tensors.devices import CPU, Cuda
 from smartpong.tensors.graphs import Graph
-from smartpong.training.evaluation import evaluate
+from smartpong.training.evaluation_plan import RunEvaluator
 from smartpong.training.trainer import Trainer
 from tests.fake_gpu.transfers import Transfers
 from tests.helpers import AGENTS, config_of, same_arrays, tiny, train, trainer_of
@@ -29,6 +31,12 @@ COMPILED = tiny(FILTERED | {"rollout": 8, "hidden": [16, 8]}, {"id": "classic", 
 
 def name_of(table):
     return f"{table['agent']['id']}-{table['game']['id']}"
+
+
+def evaluation_of(trainer, state):
+    config = trainer.config.model_copy(update={"eval_episodes": 2})
+    with contextlib.closing(RunEvaluator(config, trainer.device)) as evaluator:
+        return evaluator.at_end(config, state, 0, trainer.compiler, lambda steps: False)
 
 
 def life_of(table, device, dataset=None):
@@ -53,8 +61,7 @@ def life_of(table, device, dataset=None):
     trainer = start(0)
     for _ in range(2):
         learn(trainer)
-        game = config.game.model_copy(update={"envs": 2})
-        evaluation = evaluate(config, trainer.snapshot()[0], game, 0, trainer.compiler)
+        evaluation = evaluation_of(trainer, trainer.snapshot()[0])
         results.extend([evaluation.episodes, {"frames": repr(evaluation.frames)}])
     learn(trainer)
     state, buffers = trainer.snapshot()
@@ -119,5 +126,5 @@ def test_no_operation_mixes_devices_and_a_step_on_the_cpu_waits_once(table, monk
         assert transfers.blocking == (0 if config.on_device else config.agent.rollout + 5)
         state, buffers = trainer.snapshot()
         trainer.load(state | buffers)
-        assert evaluate(config, state, config.game, 0, trainer.compiler).frames is not None
+        assert evaluation_of(trainer, state).frames is not None
         trainer.loop.close()

@@ -14,8 +14,9 @@ from smartpong.config.run import RunConfig
 from smartpong.config.timeline import Timeline
 from smartpong.core.errors import SmartPongError
 from smartpong.tensors.devices import CPU
-from smartpong.training.evaluation import CHUNK, Evaluator, evaluate
-from tests.helpers import AGENTS, same_arrays, tiny, train, trainer_of
+from smartpong.training.evaluation import CHUNK, Evaluator
+from smartpong.training.external_evaluation import ExternalEvaluator
+from tests.helpers import AGENTS, config_of, same_arrays, tiny, train, trainer_of
 
 GAMES = [
     {"id": "pong", "envs": 8},
@@ -91,10 +92,13 @@ def test_a_chunk_of_an_evaluation_never_waits_for_the_device(table):
         assert len(evaluator.play()) == CHUNK
 
 
-def test_an_evaluation_counts_only_each_envs_first_episode():
-    trainer = trainer_of(tiny("random", {"id": "tests.toys:Counter-v0", "envs": 3}))
-    result = evaluate(trainer.config, {}, trainer.config.game, 0, trainer.compiler)
-    assert result.episodes["reward"].tolist() == result.episodes["length"].tolist() == [3, 3, 3]
+def test_an_evaluation_ends_every_episode_that_it_starts_on_no_more_copies_than_training_has():
+    config = config_of(tiny("random", {"id": "tests.toys:Counter-v0", "envs": 3}))
+    evaluator = ExternalEvaluator(config, config.game)
+    for _ in range(2):
+        result = evaluator.play({}, 8, 0, with_frames=False)
+        assert result.episodes["reward"].tolist() == result.episodes["length"].tolist() == [3, 3, 3, 5, 5, 5, 3, 3]
+    assert evaluator.game.envs == 3
 
 
 @every_pair

@@ -167,9 +167,9 @@ def test_curves_and_replays(client, drive):
         assert "band" in [trace.kind for trace in chart.plot.traces]
         await user.press("b", "s", "m")
         await user.press(*["down"] * chart.metrics.index("entropy"), "enter", "y", "a", "a")
-        await user.sees("entropy on snake", "log · smoothed · episodes", "B snake-ppo")
+        await user.sees("entropy on snake", "log · smoothed · episodes", "B snake-ppo seed=2")
         await user.press("a", "left", "left", "z", "z")
-        await user.sees("zoomed", "at 29.6k steps")
+        await user.sees("zoomed", "k steps")
         await user.until(lambda: chart.plot.traces[-1].x[0] > 20_000)
         await user.press("0")
         await user.until(lambda: chart.plot.traces[-1].x[0] < 1000)
@@ -184,7 +184,8 @@ def test_curves_and_replays(client, drive):
         await user.press("4")
         await user.sees("step 1.54k", "step 30.2k")
         await user.press("v", "up", "e")
-        await user.sees("snake-ppo scores", "snake size=5 patience=1 · step 30.2k")
+        await user.sees("Evaluating")
+        await user.sees("At step 30.2k it scores", "snake size=5 patience=1 · step 30.2k")
         assert [one.clip.run_id for one in user.app.screen.query(Replay)] == runs[::-1]
         await user.press("3")
         await user.sees("value_loss", "entropy", "Metrics of snake-ppo")

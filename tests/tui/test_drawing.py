@@ -1,9 +1,13 @@
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from rich.style import Style
 
+from smartpong.core.playable import Players
 from smartpong.core.scene import Box, Scene
-from smartpong_tui import hints, picture, plotting
+from smartpong.games.pong.observation import scene as pong_scene
+from smartpong_tui import axes, court, hints, legend, picture, plotting
 from smartpong_tui.plotting import Plot, Trace
 
 X = np.arange(100.0)
@@ -17,12 +21,12 @@ def test_a_chart_puts_values_where_its_axes_say_and_keeps_a_spike():
     y = np.where(X == 50, 10.0, 0)
     rows = lines(plotting.draw(Plot([Trace(X, y, "#ffffff")], levels=[(5, "half")]), 27, 6, "#888888", True))
     assert rows == [
-        "    10┤          |         ",
-        "      │          |         ",
-        "     5┤╌╌╌╌╌╌╌╌╌.|╌╌╌╌ half",
-        "      │         ||         ",
-        "     0┤.........||.........",
-        "       0       50          ",
+        "    10┤         .          ",
+        "      │         |          ",
+        "     5┤╌╌╌╌╌╌╌╌╌|╌╌╌╌╌ half",
+        "      │         |          ",
+        "     0┤---------|--------- ",
+        "       0       50       100",
     ]
 
 
@@ -36,6 +40,39 @@ def test_odd_curves_draw(y, log):
                 lines(plotting.draw(Plot([Trace(X[:count], y[:count], "#ffffff")], log=log), 60, 9, "#888888", False)),
             )
         )
+
+
+@given(st.floats(-1e6, 1e6), st.floats(1e-3, 1e9), st.integers(5, 150), st.integers(2, 7), st.booleans())
+def test_ticks_are_evenly_spaced_and_stand_at_their_values(low, span, cells, gap, log):
+    low = abs(low) + 1e-3 if log else low
+    scale = axes.fit(low, low + span, cells, gap, log)
+    places, values = np.array(scale.ticks).T
+    assert len(set(np.diff(places))) == 1 and scale.cell(low) >= -0.51 and scale.cell(low + span) <= cells - 0.49
+    assert scale.cell(values) == pytest.approx(places, abs=0.01)
+
+
+def test_a_narrow_legend_has_every_run_with_the_best_first():
+    names = ["ppo", "qtable", "random", "dqn", "pqn", "a2c", "sarsa", "reinforce"]
+    entries = [legend.Entry("X", f"pong-{name}", "#ffffff", 10.5 + rank, False) for rank, name in enumerate(names)]
+    text = " ".join(line.text for line in legend.lines(entries, 46, 3, Style()))
+    assert text.split()[1::3] == names[::-1]
+
+
+@given(st.integers(53, 204), st.integers(46, 205), st.integers(0, 210), st.integers(38, 203), st.booleans())
+def test_a_small_court_has_whole_paddles_the_ball_and_the_players(x, y, opponent, player, ascii_only):
+    scene = pong_scene([x, y, opponent, player, 3, 12])
+    style = court.Style("#888888", ascii_only)
+    header, *rows = lines(court.draw(scene, [], Players("computer", "ppo"), *court.fit(scene, 30, 10), style))
+    assert header.split() == ["computer", "3", "12", "ppo"] and sum(map("".join(rows).count, "O●")) == 1
+    for column in (3, 26):
+        marks = [row[column] for row in rows]
+        halves = sum(map(marks.count, "▀▄")) + 2 * sum(map(marks.count, "█#"))
+        assert halves == 2 or {"O", "●"} & set(marks)
+
+
+def test_a_long_run_at_the_random_score_is_noticed_early():
+    series = {"estimate": (X * 90_000, X * 0 - 21), "agent.lr": (X.tolist(), [1] * 100)}
+    assert "after 8.91M steps" in hints.hints(series, 0.03, -20.7)[0]
 
 
 def test_a_scene_keeps_its_proportions_and_the_ball_never_vanishes():

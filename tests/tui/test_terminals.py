@@ -1,6 +1,7 @@
 """Real terminals, and a real ssh server on loopback."""
 
 import os
+import pty
 import re
 import shlex
 import shutil
@@ -56,7 +57,7 @@ def test_training_outlives_a_lost_terminal_and_the_history_is_there_again(client
 
     pid = terminal.open("PYTHONIOENCODING=latin-1 NO_COLOR=1 smartpong")
     screen = terminal.shows(r"(?s)A snake-ppo.*").string
-    assert screen.isascii() and re.search(r" 0 +\dk", screen)
+    assert screen.isascii() and re.search(r" 0 +\d+k?", screen)
     terminal.tmux("send-keys", "q")
     until(lambda: gone(pid))
     assert client.show(run)["status"] == "running"
@@ -80,7 +81,41 @@ def test_a_person_plays_snake_and_classic_against_an_agent(client, terminal, tmp
     terminal.open(f"smartpong play {run}")
     terminal.shows("Arrows or WASD")
     terminal.tmux("send-keys", "Down")
-    terminal.shows(r"\d[^\d\n]+[1-9]")
+    terminal.shows(r"you +\d+ +[1-9]")
+
+
+def test_a_key_in_the_dashboard_starts_a_game_against_a_pong_run_and_comes_back(client, terminal):
+    game = {"id": "pong", "envs": 2, "observation": "pixels", "size": 20}
+    client.wait(*client.train(tiny("a2c", game, steps=32, eval_episodes=1, name="champion")))
+    terminal.open("smartpong")
+    terminal.shows("finished")
+    terminal.tmux("send-keys", "P")
+
+    def row_of_paddle():
+        screen = terminal.shows("you>")
+        return screen.string[: screen.start()].count("\n")
+
+    terminal.shows("you  0 +0  champion")
+    start = row_of_paddle()
+    terminal.tmux("send-keys", "-", "Down")
+    terminal.shows(r"(?s)Serve in.*x0\.7")
+    until(lambda: row_of_paddle() > start)
+    terminal.tmux("send-keys", "q")
+    terminal.shows("Runs · 1/1")
+
+
+def test_the_dashboard_ends_with_a_terminal_that_sends_no_signal(home):
+    ours, theirs = pty.openpty()
+    with subprocess.Popen(
+        [BIN / "smartpong"], stdin=theirs, stdout=theirs, stderr=theirs, start_new_session=True
+    ) as app:
+        os.close(theirs)
+        until(lambda: b"Runs" in os.read(ours, 1 << 16))
+        os.close(ours)
+        try:
+            assert app.wait(60) == 0
+        finally:
+            app.kill()
 
 
 @pytest.fixture

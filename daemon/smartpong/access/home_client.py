@@ -5,7 +5,7 @@ import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, cast
 
-from smartpong.access.background_eval import BackgroundEval
+from smartpong.access.background import SMARTPONG, BackgroundCommand
 from smartpong.access.launch import connect, launch
 from smartpong.core.errors import NoDaemon
 from smartpong.core.home import Home
@@ -18,11 +18,15 @@ from smartpong.service.routes import ROUTES, Effect
 if TYPE_CHECKING:
     from smartpong.store.archive import Archive
 
-REQUESTS = (*ROUTES, requests.ListPresets, requests.Evaluate)
+REQUESTS = (*ROUTES, requests.ListPresets, requests.Evaluate, requests.GetMaps)
+EVAL_EPISODES = 10
 
 
 class Source(Protocol):
     def ask(self, request: Request[A]) -> A: ...
+
+    def play_command(self, *words: str) -> list[str]:
+        """What runs `smartpong play` with these words in this terminal."""
 
 
 class HomeClient:
@@ -36,7 +40,7 @@ class HomeClient:
         self.client: Client | None = None
         self.archive: Archive | None = None
         self.epoch = time.time()
-        self.evaluations: dict[tuple[str, int | None], BackgroundEval] = {}
+        self.commands: dict[tuple[str, ...], BackgroundCommand] = {}
         self.stamps: object = None
 
     def ask(self, request: Request[A]) -> A:
@@ -45,6 +49,8 @@ class HomeClient:
             answer = self._presets()
         elif isinstance(request, requests.Evaluate):
             answer = self._evaluate(request)
+        elif isinstance(request, requests.GetMaps):
+            answer = answers.MapProgress(maps=self._poll("map", "--json", "--", request.run)[0])
         else:
             answer = self._ask_daemon_or_files(from_caller(request))
         if isinstance(request, requests.ListRuns):
@@ -55,23 +61,36 @@ class HomeClient:
         self._use(None)
 
     def _presets(self) -> answers.PresetList:
+        from smartpong.config.registry import AGENTS
         from smartpong.config.sources import preset_summaries
 
-        return answers.PresetList(presets=preset_summaries())
+        learners = {name: f"With game=ID, on any game. {model.summary}" for name, model in AGENTS.items()}
+        return answers.PresetList(presets=preset_summaries() | learners)
+
+    def play_command(self, *words: str) -> list[str]:
+        return ["env", f"SMARTPONG_HOME={self.home.path}", *SMARTPONG, "play", *words]
+
+    def _poll(self, *words: str) -> tuple[Any, float]:
+        """Starts that command, or asks after it. Returns its result if it has ended, and how much of it is done."""
+        if words not in self.commands:
+            self.commands[words] = BackgroundCommand(self.home, *words)
+        if self.commands[words].done:
+            return self.commands.pop(words).result(), 1
+        return None, self.commands[words].progress
 
     def _evaluate(self, request: requests.Evaluate) -> answers.EvalProgress:
-        key = request.run, request.step
-        if key not in self.evaluations:
-            self.evaluations[key] = BackgroundEval(self.home, request.run, request.step)
-        if not self.evaluations[key].done:
-            return answers.EvalProgress(result=None)
-        printed = self.evaluations.pop(key).result()
+        step = [] if request.step is None else [f"--step={request.step}"]
+        printed, fraction = self._poll(
+            "eval", f"--episodes={EVAL_EPISODES}", "--json", "--frames", *step, "--", request.run
+        )
+        if printed is None:
+            return answers.EvalProgress(fraction=fraction, result=None)
         replay = self.ask(requests.GetReplay(request.run, step=0))
         replay.update({"step": printed["step"], "frames": printed["frames"], "game_label": printed["game_label"]})
         result = answers.EvalResult(
             score=printed["score"], scores=printed["scores"], truncated=printed["truncated"], replay=replay
         )
-        return answers.EvalProgress(result=result)
+        return answers.EvalProgress(fraction=1, result=result)
 
     def _use(self, client: Client | None) -> None:
         if self.client:

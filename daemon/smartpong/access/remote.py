@@ -1,5 +1,6 @@
 """A home on another machine, reached through the user's own ssh. No port is opened."""
 
+import shlex
 import subprocess
 import sys
 import tempfile
@@ -55,6 +56,9 @@ class Remote:
         hint = " Give its path there with --remote-command." if ssh.returncode == 127 else ""
         said = said or "its shell printed something before SmartPong could answer"
         raise NoDaemon(f"No answer from SmartPong on {self.host}: {said.rstrip('.')}.{hint}")
+
+    def play_command(self, *words: str) -> list[str]:
+        return ["ssh", "-t", "--", self.host, f"{self.command} play {shlex.join(words)}"]
 
     def ask(self, request: Request[A]) -> A:
         if self.conversation is None and time.monotonic() - self.lost_at < RETRY_SECONDS:

@@ -2,14 +2,19 @@
 
 import contextlib
 import logging
+import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from smartpong.config.run import RunConfig
 from smartpong.core.errors import SmartPongError
-from smartpong.core.user_code import explain_error, is_reference, look_in
+from smartpong.core.home import Home
+from smartpong.core.logs import printing_to
+from smartpong.core.text import first_line
+from smartpong.core.trust import python_path
+from smartpong.core.user_code import explain_error, look_in
 from smartpong.store import checkpoints, run_code
 from smartpong.store.archive import Archive
 from smartpong.store.checkpoints import Checkpoint
@@ -33,17 +38,20 @@ def _check_not_shadowed(run: Run, folder: Path) -> None:
 
 
 def load_trained(
-    archive: Archive, run: Run, step: int | None, best: bool, *, trust: bool, needs_game: bool = True
+    archive: Archive, run: Run, step: int | None, best: bool, *, trust: bool, unused: Collection[str] = ()
 ) -> Trained:
-    """The run's own modules can be imported afterwards, if the user has named them or passes `trust`."""
-    config = run.settings
-    if any(map(is_reference, config.agent.classes)) or (needs_game and config.references):
+    """The run's own modules can be imported afterwards, if the user has named them or passes `trust`.
+
+    `unused` are the references that will not be imported.
+    """
+    if set(run.settings.references) - set(unused):
         events = archive.events(run)
         if trust:
             run_code.grant_trust(run, events, Path.cwd())
         folder = run_code.trusted_folder(run, "add --trust, or in Python trust=True")
         _check_not_shadowed(run, folder)
-        look_in(folder)
+        for place in (*python_path(run.run_id, run.group), str(folder)):
+            look_in(place)
         if warning := run_code.change_warning(run_code.changed_files(run, events, folder)):
             log.warning(warning)
     checkpoint = checkpoints.fetch(archive.home, run.run_id, step, best=best)
@@ -51,13 +59,27 @@ def load_trained(
 
 
 @contextlib.contextmanager
-def explaining_user_errors() -> Iterator[None]:
-    """For commands: an error in a user's file is said as its line, without a traceback."""
-    try:
-        yield
-    except SmartPongError:
-        raise
-    except Exception as error:
-        if explanation := explain_error(error):
-            raise SmartPongError(explanation) from None
-        raise
+def running_code_of(run: Run, home: Home, folder: Path | None = None) -> Iterator[None]:
+    """For commands. It runs in `folder`, or else where the run's modules are, and prints to the run's log.
+
+    An error in a user's file is said as its line, without a traceback.
+    """
+    with contextlib.ExitStack() as stack:
+        folder = folder or (run_code.code_folder(run) if run.settings.references else None)
+        if folder and folder.is_dir():
+            stack.enter_context(contextlib.chdir(folder))
+        try:
+            home.make(home.run_log(run.run_id).parent)
+            stack.enter_context(printing_to(home.run_log(run.run_id)))
+        except OSError:  # the home may be someone else's
+            stack.enter_context(printing_to(Path(os.devnull)))
+        try:
+            yield
+        except (SmartPongError, OSError):
+            raise
+        except Exception as error:
+            if explanation := explain_error(error):
+                raise SmartPongError(explanation) from None
+            if run.settings.references:
+                raise SmartPongError(f"The run's code raised {first_line(error)}.") from None
+            raise

@@ -33,6 +33,8 @@ class NeuralAgent(Agent):
             self.network = ModuleNetwork(config, setup, len(scales))
         else:
             self.network = LayeredNetwork(config, setup, scales)
+        if setup.game.masked:
+            self.network.masked_actions = len(setup.game.action_names)
         self.optimizer = Optimizer(config.optimizer, self.network, setup.live, setup.device)
         self.act = setup.compile(self.act, batch_axis=0, per_env=True)  # type: ignore[method-assign]
 

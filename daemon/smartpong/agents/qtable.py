@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from smartpong.agents.parts.actions import explore, sample
+from smartpong.agents.parts.actions import explore, masked, sample
 from smartpong.agents.parts.weighted import normalise_weights, weighted_mean
 from smartpong.config.agents.value import QTableConfig
 from smartpong.core.agent import Agent, Decision, Metrics, Rollout, Setup
@@ -19,20 +19,24 @@ class QTable(Agent):
         self.live = setup.live
         self.axes = [axis for axis in config.grid(setup.game) if axis.bins > 1]
         self.actions = len(setup.game.action_names)
+        self.has_mask = setup.game.masked
         self.table = setup.observation.new_zeros(config.entries(setup.game), dtype=torch.float32)  # (cells * actions,)
         self._scratch = torch.zeros_like(self.table, dtype=torch.int32)
         self.act = setup.compile(self.act, batch_axis=0, per_env=True)  # type: ignore[method-assign]
         self.td_errors = setup.compile(self._td_errors)
 
     def cell(self, observation: Tensor) -> Tensor:
-        cell = torch.zeros_like(observation[:, 0], dtype=torch.int32)
-        for column, low, high, bins in self.axes:
-            cell = cell * bins + ((observation[:, column] - low) * (bins / (high - low))).clamp(0, bins - 1).int()
+        values = observation.flatten(1)
+        cell = torch.zeros_like(values[:, 0], dtype=torch.int32)
+        for column, low, high, bins, width in self.axes:
+            value = values[:, column] if width == 1 else values[:, column : column + width].argmax(1)
+            cell = cell * bins + ((value - low) * (bins / (high - low))).clamp(0, bins - 1).int()
         return cell.long()
 
     def q(self, observation: Tensor) -> Tensor:
         """(actions, batch)"""
-        return self.table.view(-1, self.actions)[self.cell(observation)].T.contiguous()
+        q = self.table.view(-1, self.actions)[self.cell(observation)].T.contiguous()
+        return masked(q, observation, self.actions) if self.has_mask else q
 
     def act(self, observation: Tensor, uniform: Tensor) -> Decision:
         q = self.q(observation)

@@ -1,16 +1,22 @@
 """Commands that turn runs into answers and files."""
 
+import io
 import math
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from smartpong.cli import completion
 from smartpong.cli.common import Best, RunsArgument, StepOption, Trust, new_app, print_table, say
 from smartpong.core.errors import SmartPongError, needs_extra
+from smartpong.core.files import whole_file
 from smartpong.core.home import Home
 from smartpong.core.status import Status
+
+if TYPE_CHECKING:
+    from smartpong.analysis.comparison import Comparison
+    from smartpong.store.archive import Archive
 
 REPORT_KINDS = (".pdf", ".svg", ".png", ".html", ".csv", ".md")
 
@@ -57,18 +63,25 @@ def report(
         print_table(header, rows)
         print()
     for out in outs or []:
-        kind = out.suffix.lower()
-        if kind == ".csv":
-            tables.write_csv(comparisons, out)
-        elif kind == ".md":
-            out.write_text(tables.markdown(comparisons), encoding="utf-8")
+        with whole_file(out) as staged:
+            _write_report(archive, comparisons, staged)
+
+
+def _write_report(archive: "Archive", comparisons: "list[Comparison]", out: Path) -> None:
+    from smartpong.analysis import tables
+
+    kind = out.suffix.lower()
+    if kind == ".csv":
+        tables.write_csv(comparisons, out)
+    elif kind == ".md":
+        out.write_text(tables.markdown(comparisons), encoding="utf-8")
+    else:
+        with needs_extra("reports"):
+            from smartpong.analysis import page
+        if kind == ".html":
+            out.write_text(page.html(archive, comparisons), encoding="utf-8")
         else:
-            with needs_extra("reports"):
-                from smartpong.analysis import page
-            if kind == ".html":
-                out.write_text(page.html(archive, comparisons), encoding="utf-8")
-            else:
-                page.save_plots(archive, comparisons, out, kind.removeprefix("."))
+            page.save_plots(archive, comparisons, out, kind.removeprefix("."))
 
 
 @app.command()
@@ -85,7 +98,7 @@ def export(
     trust: Trust = False,
 ) -> None:
     """Write a run's replay or policy, or several runs' curves, for other tools."""
-    from smartpong.access.trained import explaining_user_errors, load_trained
+    from smartpong.access.trained import load_trained, running_code_of
     from smartpong.analysis import exports
     from smartpong.store import checkpoints, naming
     from smartpong.store.archive import Archive
@@ -107,15 +120,24 @@ def export(
         raise SmartPongError("Curves cover the whole run. --step and --best are for a replay or a policy.")
     with needs_extra("reports"):
         if kind == ".gif":
-            exports.write_gif(archive, found, out, checkpoints.choose(archive.home, found.run_id, step, best=best))
+            chosen_step = checkpoints.choose(archive.home, found.run_id, step, best=best)
+            with whole_file(out) as staged:
+                exports.write_gif(archive, found, staged, chosen_step)
         elif kind == ".pt2":
-            config, checkpoint = load_trained(archive, found, step, best, trust=trust, needs_game=False)
+            unused = found.settings.game.classes
+            config, checkpoint = load_trained(archive, found, step, best, trust=trust, unused=unused)
             from smartpong.inference.export import export as export_policy
+            from smartpong.inference.export_hint import what_it_takes
 
-            with explaining_user_errors():
-                say(f"It takes one observation of {export_policy(config, checkpoint.state, out)}.")
+            policy = io.BytesIO()
+            with running_code_of(found, archive.home):
+                export_policy(config, checkpoint.state, policy)
+            with whole_file(out) as staged:
+                staged.write_bytes(policy.getvalue())
+            say(f"It takes one observation of {what_it_takes(config.game)}.")
         elif kind == ".csv":
-            exports.write_csv(archive, chosen, out)
+            with whole_file(out) as staged:
+                exports.write_csv(archive, chosen, staged)
         else:
             for run in chosen:
                 exports.write_events(archive, run, out)

@@ -2,7 +2,6 @@
 
 import os
 import time
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -12,10 +11,11 @@ from smartpong.access.home_client import HomeClient
 from smartpong.cli import completion
 from smartpong.cli.common import ask, command_line, new_app, run_app, say, say_warning
 from smartpong.cli.dashboard import open_dashboard
+from smartpong.cli.play import play
 from smartpong.core.errors import NoDaemon, SmartPongError
 from smartpong.core.home import Home
 from smartpong.core.text import plain
-from smartpong.protocol.client import Client
+from smartpong.protocol.client import Client, from_caller
 from smartpong.protocol.requests import GetStatus, ShowRun, Train
 
 FIRST_CONFIG = "pong-all"
@@ -32,8 +32,8 @@ def _first_request(home: Home, configs: list[str], idle: bool, gpus: str | None,
     placement = Placement(gpus)
     if not configs and (idle or any((home.path / "runs").glob("*"))):
         return None
-    callers_gpus = os.environ.get("CUDA_VISIBLE_DEVICES")
-    request = Train([*configs] or [FIRST_CONFIG], folder=str(Path.cwd()), gpus=callers_gpus, once=True)
+    request = from_caller(Train([*configs] or [FIRST_CONFIG], once=True))
+    assert isinstance(request, Train)
     if local:  # only a daemon knows what its cluster has
         placement.prepare(request.configs, {}, request.folder, request.gpus)
     return request
@@ -131,6 +131,8 @@ def logs(
         while (text := file.read(1 << 16)) or follow:
             print(plain(text), end="", flush=True)
             time.sleep(0 if text else 0.2)
+            if file.tell() > os.fstat(file.fileno()).st_size:  # its older lines were dropped
+                file.seek(0, os.SEEK_END)
 
 
 @app.command(hidden=True)
@@ -139,6 +141,9 @@ def bridge() -> None:
     from smartpong.access import remote
 
     remote.bridge(HomeClient(Home()))
+
+
+app.command(hidden=True)(play)  # for `smartpong --host` too
 
 
 def main() -> None:

@@ -14,7 +14,12 @@ def open_dashboard(
         raise SmartPongError("The dashboard needs a terminal. Over ssh add -t; in a script use `smartpong ls`.")
     from smartpong.access.remote import Remote
     from smartpong_tui.app import Dashboard
+    from smartpong_tui.memory import file_for
+    from smartpong_tui.terminal import exit_with_terminal
 
     source: Source = Remote(host, remote_command) if host else HomeClient(Home())
     ascii_only = ascii_only or not sys.stdout.encoding.lower().startswith("utf")
-    Dashboard(source, place=host or str(Home().path), read_only=read_only, ascii_only=ascii_only).run()
+    place = host or str(Home().path)
+    memory = file_for(f"{place} {remote_command}" if host else place)
+    exit_with_terminal()
+    Dashboard(source, place=place, read_only=read_only, ascii_only=ascii_only, memory=memory).run()

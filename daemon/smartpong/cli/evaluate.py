@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import contextlib
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from smartpong.access.background import PROGRESS_VARIABLE
 from smartpong.cli.common import AsJson, Best, RunsArgument, StepOption, Trust, new_app, print_json, say
 from smartpong.cli.progress import bars
 from smartpong.core.errors import DiskError, SmartPongError
@@ -37,6 +40,7 @@ class Options:
     step: int | None
     best: bool
     trust: bool
+    frames: bool
 
 
 @dataclass(frozen=True)
@@ -69,15 +73,18 @@ class Result:
         rewards = self.evaluation.episodes["reward"]
         scores = self.evaluation.episodes["score"]
         reward = "" if (scores == rewards).all() else f", mean reward {rewards.mean():.2f}"
+        lengths = self.evaluation.episodes["length"]
+        are_alike = len(scores) > 1 and not self.truncated and len({*zip(scores, lengths, strict=True)}) == 1
+        note = ", and all were identical in score and length" if are_alike else listing.cut_note(self.truncated)
         return (
             f"{self.run_id} at step {self.step} on {self.game_label}: mean {scores.mean():.2f} over {len(scores)} "
             f"games ({_interval_text(scores.tolist())}, std {scores.std():.2f}, "
-            f"from {scores.min():g} to {scores.max():g}{reward}){listing.cut_note(self.truncated)}"
+            f"from {scores.min():g} to {scores.max():g}{reward}){note}"
         )
 
 
 def _evaluate_run(archive: Archive, run: Run, options: Options) -> Result:
-    from smartpong.access.trained import explaining_user_errors, load_trained
+    from smartpong.access.trained import load_trained, running_code_of
     from smartpong.config.registry import game_variant
     from smartpong.config.tables import evaluation_game
     from smartpong.core.user_code import is_reference, look_in
@@ -86,21 +93,33 @@ def _evaluate_run(archive: Archive, run: Run, options: Options) -> Result:
 
     trust_named_game(run, options.on, Path.cwd())
     game_id = options.on or run.settings.game.evaluation_id
-    config, checkpoint = load_trained(
-        archive, run, options.step, options.best, trust=options.trust, needs_game=game_id == run.game
-    )
+    unused = () if game_id == run.game else (run.game,)
+    config, checkpoint = load_trained(archive, run, options.step, options.best, trust=options.trust, unused=unused)
     game = evaluation_game(config, game_id, Path.cwd())
-    if game.id != run.game and is_reference(game.id):
+    is_callers_game = game.id != run.game and is_reference(game.id)
+    if is_callers_game:
         look_in(Path.cwd())
     step = checkpoint.progress.step
     label = game_variant(game)
 
-    with bars() as display, explaining_user_errors():
+    with bars() as display, running_code_of(run, archive.home, Path.cwd() if is_callers_game else None):
         task = display.add_task(f"{run.name} on {label}", total=options.episodes, note=f"{options.episodes} games")
         from smartpong.inference.evaluation import evaluate_episodes
 
+        def show_progress(played: float) -> None:
+            display.update(task, completed=played)
+            if progress_file := os.environ.get(PROGRESS_VARIABLE):
+                with contextlib.suppress(OSError):  # its dashboard may have gone
+                    os.truncate(progress_file, int(100 * played / options.episodes))
+
         evaluation = evaluate_episodes(
-            config, checkpoint.state, game, options.episodes, options.seed, lambda done: display.advance(task, done)
+            config,
+            checkpoint.state,
+            game,
+            options.episodes,
+            options.seed,
+            show_progress,
+            options.frames,
         )
     try:
         evaluations.save(archive.home, run.run_id, step, game.id, options.seed, evaluation.episodes)
@@ -149,7 +168,7 @@ def evaluate(
     failed = False
     for one in runs:
         try:
-            result = _evaluate_run(archive, one, Options(on, episodes, seed, step, best, trust))
+            result = _evaluate_run(archive, one, Options(on, episodes, seed, step, best, trust, frames))
         except SmartPongError as error:
             if len(runs) == 1:
                 raise

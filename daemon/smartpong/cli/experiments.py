@@ -79,7 +79,7 @@ def record(
     trust: Trust = False,
 ) -> None:
     """Write a run's play as transitions, for `dataset = FILE` to learn from."""
-    from smartpong.access.trained import explaining_user_errors, load_trained
+    from smartpong.access.trained import load_trained, running_code_of
     from smartpong.store import datasets
     from smartpong.store.archive import Archive
 
@@ -89,7 +89,7 @@ def record(
     config, checkpoint = load_trained(archive, found, step, best, trust=trust)
     from smartpong.inference.recording import record_play
 
-    with bars() as display, explaining_user_errors():
+    with bars() as display, running_code_of(found, archive.home):
         task = display.add_task(f"Recording {found.name}", total=steps, note="")
         columns, score = record_play(
             config, checkpoint.state, steps, epsilon, seed, lambda done: display.advance(task, done)

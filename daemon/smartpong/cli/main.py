@@ -4,12 +4,12 @@ from typing import Annotated
 
 import typer
 
-from smartpong.cli import analyse, catalogue, doctor, evaluate, experiments, play, runs, steer
+from smartpong.cli import analyse, catalogue, court_map, doctor, evaluate, experiments, play, runs, steer
 from smartpong.cli.common import new_app, run_app
 from smartpong.cli.dashboard import open_dashboard
 
 app = new_app()
-for module in (steer, runs, evaluate, analyse, experiments, play, catalogue, doctor):
+for module in (steer, runs, evaluate, analyse, experiments, play, court_map, catalogue, doctor):
     app.add_typer(module.app)
 
 

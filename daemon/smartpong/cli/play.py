@@ -2,12 +2,12 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from smartpong.cli import completion
-from smartpong.cli.common import Trust, new_app, say
+from smartpong.cli.common import Best, StepOption, Trust, new_app, say
 from smartpong.core.errors import SmartPongError
 from smartpong.core.home import Home
 from smartpong.core.text import split_assignments
@@ -19,22 +19,28 @@ app = new_app()
 
 
 def _match(
-    run: str | None, game_id: str | None, overrides: dict[str, str], record: Path | None, trust: bool
+    run: str | None, game_id: str | None, overrides: dict[str, str], record: Path | None, checkpoint: dict[str, Any]
 ) -> "Match":
+    """`checkpoint` has the keywords of `load_policy`."""
     from smartpong.config.registry import GAMES, find_game
     from smartpong.config.run import build
     from smartpong.config.sources import override
-    from smartpong.config.tables import complete
+    from smartpong.config.tables import complete, evaluation_game
     from smartpong.core.user_code import look_in
     from smartpong.store.archive import Archive
 
     if run:
-        stored = Archive(Home()).find(run).settings.game
-        if not stored.two_sided or stored.declaration or game_id not in (None, stored.id):
+        rival = Archive(Home()).find(run)
+        stored = rival.settings.game
+        if not stored.two_sided or stored.declaration:
             raise SmartPongError(
-                f"Only classic has two sides, and this run plays {stored.id}. Train an opponent with "
-                "`smartpong train classic-dqn`, or play alone with `smartpong play --game GAME`."
+                f"Only Pong and classic have two sides, and this run plays {stored.id}. Train an opponent with "
+                "`smartpong train pong-ppo`, or play alone with `smartpong play --game GAME`."
             )
+        if not stored.on_device:
+            stored = evaluation_game(rival.settings, "pong", Path.cwd())
+        if game_id not in (None, stored.id):
+            raise SmartPongError(f"This run plays {stored.id}, so leave out --game.")
         table = {"game": stored.model_dump(mode="json"), "agent": {"id": "random"}}
     else:
         table = override({"agent": {"id": "random"}}, {"game.id": game_id or "classic"}, Path.cwd())
@@ -54,7 +60,12 @@ def _match(
     from smartpong.inference.recording import Recorder
     from smartpong.play.match import Match
 
-    return Match(game, load_policy(run, trust=trust) if run else None, Recorder() if record else None)
+    recorder = Recorder() if record else None
+    if not run:
+        return Match(game, None, recorder)
+    if rival.settings.agent.layout(game) != rival.settings.agent.layout(rival.settings.game):
+        raise SmartPongError("With those settings the agent would see or act in another way than it has learned.")
+    return Match(game, load_policy(rival.run_id, **checkpoint), recorder, rival.name)
 
 
 @app.command()
@@ -63,7 +74,7 @@ def play(
         list[str] | None,
         typer.Argument(
             metavar="[RUN] [KEY=VALUE...]",
-            help="A run of classic to play against, and game parameters.",
+            help="A run of Pong or classic to play against, and game parameters.",
             autocompletion=completion.runs,
         ),
     ] = None,
@@ -74,22 +85,29 @@ def play(
     record: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write your play as a dataset; against a RUN, the agent's play.")
     ] = None,
+    speed: Annotated[float, typer.Option(min=0.1, max=4, help="Times the game's own. 0.5 is half as fast.")] = 1,
+    step: StepOption = None,
+    best: Best = False,
     trust: Trust = False,
 ) -> None:
-    """Play a built-in game with the arrow keys, or play classic against a trained agent."""
+    """Play a built-in game with the arrow keys, or take the left paddle against a trained agent."""
     words = words or []
     run = words.pop(0) if words and "=" not in words[0] else None
     if not window and not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise SmartPongError("Playing needs a terminal, or --window.")
-    match = _match(run, game, split_assignments(words), record, trust)
+    if run:
+        say("Loading the agent.")
+    match = _match(run, game, split_assignments(words), record, {"step": step, "best": best, "trust": trust})
     if window:
         from smartpong.play.window import play_in_window
 
-        play_in_window(match)
+        play_in_window(match, speed)
     else:
         from smartpong_tui.arcade import Arcade
+        from smartpong_tui.terminal import exit_with_terminal
 
-        Arcade(match, ascii_only=not sys.stdout.encoding.lower().startswith("utf")).run()
+        exit_with_terminal()
+        Arcade(match, speed, ascii_only=not sys.stdout.encoding.lower().startswith("utf")).run()
     say(f"Your score: {match.score + 0:g}")
     if record and match.recorder and len(match.recorder.steps) > 1:
         from smartpong.store import datasets

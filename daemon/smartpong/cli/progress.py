@@ -1,5 +1,6 @@
 """Progress on stderr: bars on a terminal, and a line now and then in a log."""
 
+import os
 import sys
 import time
 from typing import TYPE_CHECKING
@@ -28,8 +29,15 @@ def bars() -> "Progress":
         BarColumn(24),
         TextColumn("{task.fields[note]}", markup=False),
     )
+    terminal = os.fdopen(os.dup(2), "w", errors="backslashreplace")  # its own, since a game's output is redirected
     return Progress(
-        *columns, console=Console(stderr=True), transient=True, refresh_per_second=4, disable=not sys.stderr.isatty()
+        *columns,
+        console=Console(file=terminal),
+        transient=True,
+        refresh_per_second=4,
+        redirect_stdout=False,
+        redirect_stderr=False,
+        disable=not sys.stderr.isatty(),
     )
 
 

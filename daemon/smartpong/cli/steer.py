@@ -36,7 +36,7 @@ def train(
         list[str],
         typer.Argument(
             metavar="CONFIG... [KEY=VALUE...]",
-            help="Presets or TOML files, then changes such as lr=1e-3, game.envs=512 or seed=1..5.",
+            help="Presets, learners or TOML files, then changes such as game=CartPole-v1, lr=1e-3 or seed=1..5.",
             autocompletion=completion.configs,
         ),
     ],

@@ -16,6 +16,10 @@ from smartpong.core.numbers import compact, parse_count
 class Model(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
 
+    def idle_keys(self) -> set[str]:
+        """The parameters that have no effect, given the others."""
+        return set()
+
 
 def is_empty(value: object) -> bool:
     """For the fields that only runs with a user's code have, and that other runs' stored configs leave out."""

@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, JsonValue
 
+from smartpong.config.axis import Axis
 from smartpong.config.base import Model, Param
 
 Kind = Literal["schedule", "count", "number", "counts", "flag", "text", "choice"]
@@ -42,7 +43,7 @@ class GameFacts(Model):
     shape: tuple[int, ...]
     stack: int
     stored_bytes: int
-    axes: dict[str, tuple[int, float, float, int]]
+    axes: dict[str, Axis]
     steps_per_second: float
     horizon: int
     levels: tuple[tuple[float, str], ...]

@@ -13,7 +13,7 @@ from pydantic_core import to_jsonable_python
 from smartpong.config.agents import AgentConfig, neural, policy, value
 from smartpong.config.base import Count, Counts, Model, Number, Param
 from smartpong.config.declaration import Declaration, DeclaredParameter, Kind
-from smartpong.config.games import Axis, GameConfig, car, classic, pong, snake
+from smartpong.config.games import GameConfig, car, classic, pong, snake
 from smartpong.config.schedules import Schedule, Scheduled
 from smartpong.core.errors import SmartPongError
 
@@ -147,8 +147,6 @@ def _model(declaration_json: str, own_class: type[Model] | None) -> Any:
         fields[name] = Annotated[kind, parameter.param], Field(parameter.default, validate_default=True)
 
     attributes = {"summary": declaration.summary} | dict(declaration.facts or {})
-    if isinstance(axes := attributes.get("axes"), dict):
-        attributes["axes"] = {name: Axis(*axis) for name, axis in axes.items()}
     # The facts come first, so that they stand in for the properties of the user's class.
     parents: Any = (type("Facts", (), attributes), *([own_class] if own_class else bases))
     return create_model(declaration.reference, __base__=parents, **fields)

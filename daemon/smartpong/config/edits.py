@@ -36,7 +36,9 @@ def changed(
     table = override(moved(before, named_game(values) or config.game.id, code_folder), values, code_folder)
     if folders:
         names_a_map = any(key.strip().lower() in ("map", "game.map") for key in dotted(values))
-        if names_a_map or any(table["game"].get(key) != before["game"].get(key) for key in ("id", "options")):
+        if names_a_map or any(
+            table["game"].get(key) != before["game"].get(key) for key in ("id", "options", "wrappers")
+        ):
             table = complete_game(table, folders.files)
         table = complete_code(table, folders.code)
     result = build(table)

@@ -1,12 +1,14 @@
 """Reading the text files that users write."""
 
 import tomllib
+from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
 from smartpong.core.errors import SmartPongError
 
 MAX_FILE_BYTES = 1_000_000
+PRESETS = Path(str(files("smartpong_presets")))
 
 
 def read_text(path: Path) -> str:

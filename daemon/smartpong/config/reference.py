@@ -17,6 +17,7 @@ PREFACE = """# Parameters
 
 `smartpong params --markdown` makes this page. A live parameter can be edited while a run trains, and takes a
 [schedule](configs.md#schedules). Presets set other values than these defaults: `smartpong presets NAME` prints one.
+So do [Gymnasium games](gymnasium.md#defaults).
 """
 
 

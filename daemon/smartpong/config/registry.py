@@ -84,6 +84,11 @@ def game_variant(game: GameConfig) -> str:
     return " ".join([game_label(game.id), *settings])
 
 
+def builtin_game(game_id: str) -> type[GameConfig]:
+    """For what a listing shows. Any other game has the base's values."""
+    return GAMES.get(game_id, pong.EmulatedPongConfig if game_id in pong.EMULATED_IDS else GameConfig)
+
+
 def game_label(game_id: str) -> str:
-    model = GAMES.get(game_id, pong.EmulatedPongConfig if game_id in pong.EMULATED_IDS else GameConfig)
-    return f"{game_id} ({model.nature})" if model.nature else game_id
+    nature = builtin_game(game_id).nature
+    return f"{game_id} ({nature})" if nature else game_id

@@ -107,7 +107,9 @@ class RunConfig(Model):
 
     @property
     def cores(self) -> int:
-        return self.threads if self.dataset else self.threads + self.game.background_threads
+        if self.dataset:
+            return self.threads
+        return max(self.threads + self.game.background_threads, self.game.play_cores)
 
     @property
     def wants_gpu(self) -> bool:
@@ -122,10 +124,10 @@ class RunConfig(Model):
         return self.game.on_device or bool(self.dataset)
 
     def within(self, cores: int) -> "RunConfig":
-        """With no more emulator threads than there are cores. Results do not depend on their number."""
-        if self.game.background_threads <= cores:
+        """With its game on no more cores than there are."""
+        if self.game.play_cores <= cores:
             return self
-        return self.model_copy(update={"game": self.game.model_copy(update={"emulator_threads": cores})})
+        return self.model_copy(update={"game": self.game.on_cores(cores)})
 
     def overlaps(self, on_gpu: bool) -> bool:
         """Whether the learner learns from one rollout while the next is played."""
@@ -137,8 +139,8 @@ class RunConfig(Model):
 
     @property
     def references(self) -> list[str]:
-        """Its game, learner and network, as far as they are a user's code."""
-        return [name for name in (self.game.id, *self.agent.classes) if is_reference(name)]
+        """Its game, wrappers, learner and network, as far as they are a user's code."""
+        return [name for name in (*self.game.classes, *self.agent.classes) if is_reference(name)]
 
     @property
     def has_own_tensor_code(self) -> bool:
@@ -148,6 +150,14 @@ class RunConfig(Model):
     @property
     def user_modules(self) -> list[str]:
         return sorted({module_of(reference) for reference in self.references})
+
+    def idle_keys(self) -> set[str]:
+        keys = {f"game.{key}" for key in self.game.idle_keys()} | {f"agent.{key}" for key in self.agent.idle_keys()}
+        if not self.agent.learns_off_policy:
+            keys.add("dataset")
+        if "network" not in type(self.agent).model_fields and not self.agent.declaration:
+            keys.add("precision")
+        return keys
 
     def table(self) -> Table:
         return self.model_dump(mode="json")
@@ -225,4 +235,5 @@ def build(table: Table) -> RunConfig:
             f"{agent_id} learns only from its own play, so it cannot use a dataset. "
             "Use dqn, qtable, or td-lambda with off_policy=true."
         )
-    return config if config.name else config.model_copy(update={"name": f"{game.id}-{agent_id}"[:MAX_NAME]})
+    name = f"{game.id.rpartition(':')[2]}-{agent_id.rpartition(':')[2]}"
+    return config if config.name else config.model_copy(update={"name": name[:MAX_NAME]})

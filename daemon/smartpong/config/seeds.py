@@ -14,8 +14,7 @@ def parse_seeds(value: object) -> list[object]:
     seeds: list[int] = []
     try:
         items = parse_list(value)
-        assert isinstance(items, list | tuple)
-        for item in items:
+        for item in items if isinstance(items, list | tuple) else ():
             first, is_range, last = str(item).partition("..")
             span = range(parse_count(first), parse_count(last if is_range else first) + 1)
             if not span or len(seeds) + len(span) > MAX_SEEDS:

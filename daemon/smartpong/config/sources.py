@@ -1,13 +1,12 @@
 """Where configs come from: presets and TOML files, with overrides laid on top."""
 
 from collections.abc import Mapping
-from importlib.resources import files
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from smartpong.config.files import read_toml
+from smartpong.config.files import PRESETS, read_toml
 from smartpong.config.params import full_key, run_parameters
-from smartpong.config.registry import find_agent, find_game, with_declaration
+from smartpong.config.registry import AGENTS, find_agent, find_game, with_declaration
 from smartpong.config.run import RunConfig, Table, build, section
 from smartpong.config.seeds import parse_seeds
 from smartpong.config.tables import carried, complete
@@ -15,7 +14,6 @@ from smartpong.core.errors import SmartPongError, unknown
 
 MAX_RUNS = 1000
 MAX_DEPTH = 8
-PRESETS = Path(str(files("smartpong_presets")))
 SECTIONS = ("game", "agent")
 
 
@@ -64,7 +62,7 @@ def locate(source: str, folder: Path) -> Path:
     if source.lower().endswith(".toml") or "/" in source:
         near = unknown("file", str(path), map(str, path.parent.glob("*.toml")), listed_by="smartpong presets")
         raise SmartPongError(str(near).replace("lists them", "lists the built-in configs"))
-    raise unknown("preset or file", source, known, listed_by="smartpong presets")
+    raise unknown("preset or file", source, [*known, *AGENTS], listed_by="smartpong presets")
 
 
 def _anchored(table: Table, folder: Path) -> Table:
@@ -117,12 +115,14 @@ def expand(table: Table, source: str, folder: Path, code_folder: Path, depth: in
 
 
 def read(source: str | Table, folder: Path, code_folder: Path | None = None, depth: int = 0) -> list[Plan]:
-    """The runs of a preset, a file or a table. Paths are relative to `folder`, and by default modules are too."""
+    """The runs of a preset, a learner's id, a file or a table. Paths, and by default modules, are in `folder`."""
     code_folder = code_folder or folder
     if isinstance(source, dict):
         return expand(source, "the config", folder, code_folder, depth)
     if depth > MAX_DEPTH:
         raise SmartPongError(f"{source} extends itself, or lies more than {MAX_DEPTH} configs deep.")
+    if source.strip().lower() in AGENTS and not (folder / source).is_file():
+        return expand({"agent": source}, source, folder, code_folder, depth)
     path = locate(source, folder)
     table = read_toml(path)
     plans = expand(table, source, path.parent, code_folder, depth)

@@ -7,6 +7,23 @@ from smartpong.config.schedules import Linear
 from smartpong.core.numbers import compact
 
 
+def brief_text(value: object) -> str:
+    """A value, or a stored one, in few characters. Not every schedule can be typed back so."""
+    if isinstance(value, Model):
+        value = value.model_dump(exclude_none=True)
+    if isinstance(value, list | tuple) and value and all(isinstance(item, int) for item in value):
+        return ",".join(map(str, value))
+    if not (isinstance(value, dict) and isinstance(value.get("start"), int | float)):
+        return as_text(value)
+    start = compact(value["start"], 4)
+    if "end" not in value:
+        return f"{start}/(1+{compact(value.get('decrease', 0))}t)"
+    ends = f"{start}..{compact(value['end'], 4)}"
+    if "fraction" in value:
+        return f"{ends} in {compact(100 * value['fraction'])}%"
+    return f"{ends} in {compact(value['steps'])}" if "steps" in value else ends
+
+
 def as_text(value: object) -> str:
     """A value as it can be typed back."""
     if value is None:

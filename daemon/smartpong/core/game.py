@@ -62,20 +62,25 @@ class Game(ABC):
         """A step's picture for replays, if it has one."""
         return None
 
+    def replay_scenes(self, render_states: Sequence[Sequence[float]]) -> list[Scene | None]:
+        """Of several steps, with the picture that the agent saw, if it sees one."""
+        return list(map(self.scene, render_states))
+
     def state(self) -> dict[str, Tensor]:
         """The tensors that hold the games. Copying into them restores a checkpoint."""
         return {}
 
     def played_action(self, action: Tensor) -> Tensor:
-        """The actions that will be played in place of these. Only a dataset has others."""
+        """The actions that will be played in place of these: a dataset's, or legal ones."""
         return action
 
     def features(self, observation: Tensor) -> Tensor:
         """The network's input for stored observations, which may be more compact than it."""
         return observation
 
-    def skip_finished(self, finished: Tensor) -> None:  # noqa: B027
-        """Says that these envs are no longer read, so that a game with a cost per env can skip them."""
+    def take_metrics(self) -> dict[str, float]:
+        """Its own, since the last call."""
+        return {}
 
     def restart(self) -> None:  # noqa: B027
         """Goes back to the first games, where restoring `state` cannot."""

@@ -42,10 +42,24 @@ class Scene(NamedTuple):
     boxes: list[Box]
     labels: list[Label]
     image: str = ""  # under the boxes: width x height RGB bytes, deflated and in base 64
+    value: float | None = None  # in a replay: the agent's estimate of the return from here
+    seen: tuple[int, int, str] | None = None  # likewise: the width, height and `image` of its own picture
 
     @classmethod
     def of_pixels(cls, rgb: bytes, width: int, height: int, aspect: float) -> Self:
         return cls(width, height, aspect, "#000000", [], [], base64.b64encode(zlib.compress(rgb, 1)).decode())
+
+    def with_seen(self, rgb: "np.ndarray") -> Self:
+        """(height, width, 3) bytes."""
+        picture = self.of_pixels(rgb.tobytes(), rgb.shape[1], len(rgb), 1)
+        return self._replace(seen=(picture.width, picture.height, picture.image))
+
+    def as_seen(self) -> "Scene":
+        """The agent's own picture, if it has one."""
+        if not self.seen:
+            return self
+        width, height, image = self.seen
+        return Scene(width, height, width / height, "#000000", [], [], image)
 
     def pixels(self) -> "np.ndarray | None":
         """(height, width, 3)"""
@@ -71,4 +85,4 @@ class Frame(NamedTuple):
     frame: int  # counts the steps of the watched env
     scene: str  # a Scene as JSON
     action: int
-    outputs: list[float]  # per action: its probability or its Q value
+    outputs: list[float | None]  # per action: its probability, or its Q value if it is legal

@@ -1,5 +1,6 @@
 """Users' text on its way to a terminal, and from a command line."""
 
+import shlex
 from collections.abc import Iterable
 
 from smartpong.core.errors import SmartPongError
@@ -8,6 +9,14 @@ from smartpong.core.errors import SmartPongError
 def plain(text: str) -> str:
     """Without the control characters that a terminal would obey. Line breaks stay."""
     return "".join(c if c.isprintable() or c == "\n" else " " if c == "\t" else "?" for c in text)
+
+
+def words_of(text: str) -> list[str]:
+    """As a shell splits it."""
+    try:
+        return shlex.split(text)
+    except ValueError as error:
+        raise SmartPongError(f"{error}.") from None
 
 
 def split_assignments(words: Iterable[str]) -> dict[str, str]:

@@ -44,6 +44,22 @@ def grant(subject: str, code_folder: Path) -> None:
     _write(_record("grant", subject), code_folder)
 
 
+def remember_python_path(subject: str, folders: list[str]) -> None:
+    """Of a run or a sweep. The home cannot hold it, since it decides which code is imported."""
+    if folders:
+        _write(_record("path", subject), os.pathsep.join(folders))
+    else:
+        _record("path", subject).unlink(missing_ok=True)
+
+
+def python_path(*subjects: str | None) -> list[str]:
+    folders = []
+    for subject in subjects:
+        if subject and _record("path", subject).exists():
+            folders += os.fsdecode(_record("path", subject).read_bytes()).split(os.pathsep)
+    return folders
+
+
 def code_folder(subject: str, modules: list[str], folder: str) -> Path | None:
     """Where a run or a sweep that was queued in `folder` imports its modules from. None if it may not."""
     if not modules:

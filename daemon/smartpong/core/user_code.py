@@ -2,6 +2,7 @@
 
 import importlib
 import importlib.util
+import os
 import re
 import sys
 import sysconfig
@@ -55,6 +56,13 @@ def look_in(folder: str | Path) -> None:
     if str(folder) not in sys.path:
         sys.path.append(str(folder))
     importlib.invalidate_caches()
+
+
+def run_in(folder: str | Path) -> None:
+    """Makes it the working directory too, as it was for the user."""
+    look_in(folder)
+    if Path(folder).is_dir():
+        os.chdir(folder)
 
 
 def import_module(name: str) -> ModuleType:

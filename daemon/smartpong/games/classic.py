@@ -47,11 +47,11 @@ class Classic(TensorGame[ClassicState]):
         limit = (HEIGHT - self.config.paddle_size) / 2
         move = where(action == 1, -PADDLE_SPEED, where(action == 2, PADDLE_SPEED, 0))
         player = (state.player + move).clamp(-limit, limit)
-        if self.opponent_action is None:
+        if self.opponent_move is None:
             top_speed = self.config.opponent_skill * speed
             opponent = state.opponent + (state.y - state.opponent).clamp(-top_speed, top_speed)
         else:
-            opponent = state.opponent + (0, -1, 1)[self.opponent_action] * PADDLE_SPEED
+            opponent = state.opponent + self.opponent_move * PADDLE_SPEED
         opponent = opponent.clamp(-limit, limit)
 
         x, y = state.x + state.vx, state.y + state.vy

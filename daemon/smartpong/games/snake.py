@@ -52,6 +52,7 @@ def _life_at(life: Tensor, x: Tensor, y: Tensor) -> Tensor:
 
 class Snake(TensorGame[Board]):
     config: SnakeConfig
+    shows_its_input = True
     uniforms_per_step = 2
 
     def _cells(self, like: Tensor) -> tuple[Tensor, Tensor]:

@@ -1,70 +1,46 @@
-"""Evaluating a checkpoint on a game of the user's choice, with an emulator's games spread over the cores."""
+"""Evaluating a checkpoint on a game of the user's choice."""
 
-import multiprocessing
+import contextlib
 import os
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor, as_completed
-from typing import NamedTuple
 
 import torch
 
 from smartpong.config.games import GameConfig
-from smartpong.config.run import RunConfig, Table, build
+from smartpong.config.run import RunConfig
 from smartpong.tensors.compiler import Compiler
 from smartpong.tensors.noise import mix
 from smartpong.training.assembly import Arrays
 from smartpong.training.evaluation import Evaluation, evaluate, joined
+from smartpong.training.external_evaluation import ExternalEvaluator
 
-# Episodes to a task: fixed, so that results do not depend on the number of cores.
-EXTERNAL_EPISODES = 10
-TENSOR_EPISODES = 10_000
-
-
-class Task(NamedTuple):
-    config: Table
-    arrays: Arrays
-    game: GameConfig  # with an env for each episode
-    seed: int
-
-
-def _play(task: Task) -> Evaluation:
-    torch.set_num_threads(1)
-    config = build(task.config)
-    users_code = config.has_own_tensor_code or bool(task.game.declaration)
-    compiler = Compiler(config.compile and task.game.on_device, users_code=users_code)
-    result = evaluate(config, task.arrays, task.game, task.seed, compiler)
-    assert result
-    return result
-
-
-def _play_in_processes(tasks: list[Task], processes: int, on_episodes: Callable[[int], None]) -> list[Evaluation]:
-    pool = ProcessPoolExecutor(processes, multiprocessing.get_context("spawn"))
-    try:
-        futures = {pool.submit(_play, task): task for task in tasks}
-        for future in as_completed(futures):
-            on_episodes(futures[future].game.envs)
-        return [future.result() for future in futures]
-    finally:
-        pool.shutdown(cancel_futures=True)
+TENSOR_EPISODES = 10_000  # at a time
 
 
 def evaluate_episodes(
-    config: RunConfig, arrays: Arrays, game: GameConfig, episodes: int, seed: int, on_episodes: Callable[[int], None]
+    config: RunConfig,
+    arrays: Arrays,
+    game: GameConfig,
+    episodes: int,
+    seed: int,
+    on_progress: Callable[[float], None],
+    with_frames: bool = False,
 ) -> Evaluation:
-    """`on_episodes` is told of each few episodes as they end."""
-    size = TENSOR_EPISODES if game.on_device else EXTERNAL_EPISODES
-    tasks = []
-    for index, first in enumerate(range(0, episodes, size)):
-        part = game.model_copy(update={"envs": min(size, episodes - first)})
-        if part.background_threads:  # the tasks have a core each
-            part = part.model_copy(update={"emulator_threads": 1})
-        tasks.append(Task(config.table(), arrays, part, mix(seed, index) if index else seed))
-    processes = min(len(tasks), len(os.sched_getaffinity(0)))
-    if game.on_device or processes == 1:
-        results = []
-        for task in tasks:
-            results.append(_play(task))
-            on_episodes(task.game.envs)
-    else:
-        results = _play_in_processes(tasks, processes, on_episodes)
+    """`on_progress` is told the episodes played so far. Results do not depend on the number of cores."""
+    torch.set_num_threads(1)
+    if not game.on_device:
+        game = game.model_copy(update={"envs": config.game.envs}).on_cores(len(os.sched_getaffinity(0)))
+        with contextlib.closing(ExternalEvaluator(config, game)) as evaluator:
+            result = evaluator.play(arrays, episodes, seed, with_frames=with_frames, on_progress=on_progress)
+        assert result
+        return result
+
+    compiler = Compiler(config.compile, users_code=config.model_copy(update={"game": game}).has_own_tensor_code)
+    results = []
+    for index, first in enumerate(range(0, episodes, TENSOR_EPISODES)):
+        part = game.model_copy(update={"envs": min(TENSOR_EPISODES, episodes - first)})
+        result = evaluate(config, arrays, part, mix(seed, index) if index else seed, compiler, with_frames=with_frames)
+        assert result
+        results.append(result)
+        on_progress(first + part.envs)
     return joined(results)

@@ -1,15 +1,38 @@
 """A trained agent as a plain function, for use outside SmartPong's loop."""
 
+import functools
+import warnings
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 import numpy.typing as npt
 import torch
+from torch import Tensor
 
+from smartpong.agents.parts.actions import ILLEGAL, legal_actions
 from smartpong.config.games.external import GymnasiumConfig
 from smartpong.config.run import RunConfig
 from smartpong.core.agent import Decision
 from smartpong.core.errors import SmartPongError
-from smartpong.games.external.gymnasium_games import network_input
+from smartpong.games import pictures
+from smartpong.games.external import spaces
+from smartpong.games.external.encoding import RowEncoder, network_input
+from smartpong.games.external.row_env import read_row
 from smartpong.training.assembly import Arrays, load_agent
+
+
+def _as_tensor(array: Any) -> Tensor:
+    return torch.tensor(np.ascontiguousarray(array)).view(np.shape(array))
+
+
+def _nth(batch: Any, number: int) -> Any:
+    """One observation of a batch, as Gymnasium's vector envs give it."""
+    if isinstance(batch, dict):
+        return {key: _nth(value, number) for key, value in batch.items()}
+    if isinstance(batch, tuple) and not isinstance(batch[0], str):
+        return tuple(_nth(value, number) for value in batch)
+    return batch[number]
 
 
 class Policy:
@@ -20,45 +43,90 @@ class Policy:
 
     def __init__(self, config: RunConfig, arrays: Arrays) -> None:
         game = self.game = config.game.model_copy(update={"envs": 1})
-        self.kind = game.facts.kind if isinstance(game, GymnasiumConfig) else "numbers"
-        self.facts = game.facts if isinstance(game, GymnasiumConfig) else None
-        self.first_action = self.facts.first_action if self.facts else 0
-        self.shape = (1,) if self.kind == "index" else game.shape
-        self.agent = load_agent(
-            config.model_copy(update={"game": game}), torch.zeros(1, *self.shape), self._features, arrays
-        )
+        self.first_action = 0
+        self.encoder = None
+        self.features: Callable[[Tensor], Tensor] = Tensor.float
+        example = torch.zeros(1, *game.shape)
+        if isinstance(game, GymnasiumConfig):
+            self.first_action = game.facts.first_action
+            self.features = functools.partial(network_input, game)
+            if not game.is_atari:
+                self.encoder = RowEncoder(game)
+                example = self.encoder(torch.zeros(1, self.encoder.values + game.masked * len(game.action_names)))
+        self.agent = load_agent(config.model_copy(update={"game": game}), example, self.features, arrays)
 
-    def _features(self, observation: torch.Tensor) -> torch.Tensor:
-        return network_input(self.game, observation) if isinstance(self.game, GymnasiumConfig) else observation
+    def decide(self, stored: Tensor, uniform: Tensor) -> Decision:
+        """For a batch of observations as the agent stores them."""
+        decision = self.agent.act_greedy(stored, uniform)
+        if not self.game.masked:
+            return decision
+        legal = legal_actions(stored, len(self.game.action_names))
+        outputs = torch.where(legal, decision.outputs, ILLEGAL)
+        is_legal = legal.gather(0, decision.action[None])[0]
+        return decision._replace(action=torch.where(is_legal, decision.action, outputs.argmax(0)))
 
-    def stored(self, observation: torch.Tensor) -> torch.Tensor:
-        """One of Gymnasium's observations, or a batch of them, as the agent stores them."""
-        batch = observation.float()
-        if self.facts and self.kind == "index":
-            batch = batch[..., None] - self.facts.first_index
-        elif self.facts and self.kind == "image" and not self.facts.channels_first:
-            batch = batch[..., None] if batch.shape[-2:] == self.shape[1:] and self.shape[0] == 1 else batch
-            batch = batch.movedim(-1, -3) if batch.dim() >= 3 else batch
-        if batch.shape not in (self.shape, (*batch.shape[:1], *self.shape)):
+    def _own_stored(self, observation: Any) -> tuple[Tensor, bool]:
+        """For SmartPong's own games, and for Atari's once it is scaled and stacked."""
+        batch = _as_tensor(observation)
+        if batch.dtype == torch.uint8 and self.game.on_device and len(self.game.shape) == 3 and batch.dim() >= 3:
+            batch = pictures.from_bytes(batch, self.game)
+        shape = self.game.shape
+        if batch.shape not in (shape, (*batch.shape[:1], *shape)):
             raise SmartPongError(
-                f"This policy takes observations of shape {self.shape}, not {tuple(batch.shape)}. "
-                "Flatten a tuple or dict with gymnasium.spaces.flatten. "
+                f"This policy takes observations of shape {shape}, not {tuple(batch.shape)}. "
                 "For Atari's own RAM or screen, use `smartpong export RUN policy.pt2`."
             )
-        return batch
+        return batch.float().reshape(-1, *shape), batch.shape == shape
 
-    def _decide(self, observation: npt.ArrayLike) -> tuple[Decision, bool]:
+    def _legal(self, observation: Any, action_mask: Any, count: int) -> list[Any]:
+        """For each observation, or None in a game with no mask."""
+        if not self.game.masked:
+            return [None] * count
+        if action_mask is None and isinstance(observation, dict):
+            action_mask = observation.get("action_mask")
+        if action_mask is None:
+            warnings.warn("This agent was trained with an action mask. Pass action_mask=.", stacklevel=5)
+        masks = [None] * count if action_mask is None else np.asarray(action_mask).reshape(count, -1)
+        return [spaces.read_action_mask(mask, len(self.game.action_names)) for mask in masks]
+
+    def _gymnasium_stored(self, encoder: RowEncoder, observation: Any, action_mask: Any) -> tuple[Tensor, bool]:
+        facts = encoder.facts
+        first = facts.parts[0]
+        is_array = not isinstance(observation, dict | tuple)
+        shape = np.shape(observation) if is_array else ()
+        is_own_shape = not first.path and first.shape in (shape, shape[1:])
+        if facts.kind == "numbers" and shape[-1:] == facts.shape and len(shape) <= 2 and not is_own_shape:
+            flat = _as_tensor(observation).float().reshape(-1, *facts.shape)  # from gymnasium.spaces.flatten
+            if self.game.masked:
+                flat = torch.cat([flat, _as_tensor(self._legal(None, action_mask, len(flat)))], 1)
+            return flat, len(shape) == 1
+        if facts.is_flattened:
+            if not is_array:
+                raise SmartPongError("This run did not record its space. Use gymnasium.spaces.flatten first.")
+            observation = np.reshape(observation, -1 if np.size(observation) == first.size else (-1, first.size))
+
+        given = np.shape(spaces.value_at(observation, first.path))
+        is_batch = given != first.shape and bool(given) and spaces.same_shape(given[1:], first.shape)
+        singles = [_nth(observation, number) for number in range(given[0])] if is_batch else [observation]
+        legal = self._legal(observation, action_mask, len(singles))
+        rows = [read_row(facts, single, mask) for single, mask in zip(singles, legal, strict=True)]
+        return encoder(torch.from_numpy(np.stack(rows))), not is_batch
+
+    def _decide(self, observation: Any, action_mask: Any) -> tuple[Decision, bool]:
         """Also says whether it was one observation."""
-        stored = self.stored(torch.tensor(np.ascontiguousarray(observation)).view(np.shape(observation)))
-        batch = stored.reshape(-1, *self.shape)
-        return self.agent.act_greedy(batch, torch.rand(len(batch))), stored.shape == self.shape
+        if self.encoder:
+            stored, is_single = self._gymnasium_stored(self.encoder, observation, action_mask)
+        else:
+            stored, is_single = self._own_stored(observation)
+        return self.decide(stored, torch.rand(len(stored))), is_single
 
-    def __call__(self, observation: npt.ArrayLike) -> int | np.ndarray:
-        decision, single = self._decide(observation)
+    def __call__(self, observation: Any, action_mask: npt.ArrayLike | None = None) -> int | np.ndarray:
+        decision, is_single = self._decide(observation, action_mask)
         action = decision.action + self.first_action
-        return int(action) if single else action.numpy()
+        return int(action) if is_single else action.numpy()
 
-    def outputs(self, observation: npt.ArrayLike) -> np.ndarray:
-        """Each action's probability or Q value."""
-        decision, single = self._decide(observation)
-        return (decision.outputs[:, 0] if single else decision.outputs.T).numpy()
+    def outputs(self, observation: Any, action_mask: npt.ArrayLike | None = None) -> np.ndarray:
+        """Each action's probability or Q value. An illegal action's Q value is minus infinity."""
+        decision, is_single = self._decide(observation, action_mask)
+        outputs = torch.where(decision.outputs > ILLEGAL / 2, decision.outputs, -torch.inf)
+        return (outputs[:, 0] if is_single else outputs.T).numpy()

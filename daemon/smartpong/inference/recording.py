@@ -1,6 +1,8 @@
 """Play, turned into a dataset."""
 
+import contextlib
 import math
+import os
 from collections.abc import Callable
 
 import numpy as np
@@ -8,8 +10,9 @@ import torch
 from torch import Tensor
 
 from smartpong.config.run import RunConfig
-from smartpong.core.game import TimeStep
+from smartpong.core.game import Game, TimeStep
 from smartpong.games.base import make_game
+from smartpong.games.external.base import ExternalGame
 from smartpong.tensors.compiler import Compiler
 from smartpong.tensors.devices import CPU
 from smartpong.tensors.noise import mix
@@ -46,8 +49,25 @@ def record_play(
     torch.set_num_threads(1)
     torch.manual_seed(mix(seed, "torch"))
     envs = min(MAX_ENVS if config.game.on_device else MAX_EXTERNAL_ENVS, math.ceil(steps / STEPS_PER_ENV))
-    config = config.model_copy(update={"game": config.game.model_copy(update={"envs": envs})})
-    game = make_game(config.game, mix(seed, "recording"), CPU.torch_device, Compiler(False))
+    envs = envs if config.game.on_device else min(envs, config.game.envs)
+    settings = config.game.model_copy(update={"envs": envs}).on_cores(len(os.sched_getaffinity(0)))
+    config = config.model_copy(update={"game": settings})
+    with contextlib.closing(make_game(settings, mix(seed, "recording"), CPU.torch_device, Compiler(False))) as game:
+        if isinstance(game, ExternalGame):
+            game.rendering = False
+        return _record(config, arrays, game, steps, epsilon, seed, on_steps)
+
+
+def _record(
+    config: RunConfig,
+    arrays: Arrays,
+    game: Game,
+    steps: int,
+    epsilon: float,
+    seed: int,
+    on_steps: Callable[[int], None],
+) -> tuple[dict[str, np.ndarray], float | None]:
+    envs = game.envs
     observation = game.observe()
     agent = load_agent(config, observation, game.features, arrays)
     generator = torch.Generator().manual_seed(mix(seed))
@@ -57,10 +77,10 @@ def record_play(
         noise = torch.rand(3 + game.uniforms_per_step, envs, generator=generator)
         random = (noise[0] * len(config.game.action_names)).long()
         action = torch.where(noise[1] < epsilon, random, agent.act_greedy(observation, noise[2]).action)
+        action = game.played_action(action)
         step = game.step(action, noise[3:])
         recorder.add(observation, action, step)
         observation = step.observation
         score_counts += scores.count_scores(config.game, step.info.score_delta, step.info.score, step.done)
         on_steps(envs)
-    game.close()
     return recorder.columns(), scores.estimate(config.game, score_counts.tolist())

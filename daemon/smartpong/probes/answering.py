@@ -9,7 +9,7 @@ from typing import Any
 
 from smartpong.core.errors import SmartPongError
 from smartpong.core.text import first_line
-from smartpong.core.user_code import explain_error, imported_sources, is_reference, look_in, module_of
+from smartpong.core.user_code import explain_error, imported_sources, is_reference, module_of, run_in
 
 
 def answer_with(probe: Callable[[str, dict[str, Any]], dict[str, Any]]) -> None:
@@ -18,12 +18,14 @@ def answer_with(probe: Callable[[str, dict[str, Any]], dict[str, Any]]) -> None:
     with os.fdopen(os.dup(1), "w") as out:
         os.dup2(2, 1)
         try:
-            if is_reference(name):
-                look_in(folder)
+            run_in(folder)
             answer = probe(name, json.loads(arguments))
-            answer["code"] = imported_sources(module_of(name), Path(folder)) if is_reference(name) else {}
+            answer["code"] = {}
+            for reference in filter(is_reference, answer.pop("classes", [name])):
+                answer["code"] |= imported_sources(module_of(reference), Path(folder))
         except SmartPongError as error:
             answer = {"error": str(error)}
         except (Exception, SystemExit) as error:
             answer = {"error": f"{name} cannot be made: {explain_error(error) or first_line(error)}"}
         json.dump(answer, out)
+    os._exit(0)  # a game may have left a thread running

@@ -1,35 +1,132 @@
-"""What a Gymnasium game is like. It needs no torch, and so is quick."""
+"""What a Gymnasium game is like, from a few steps of random play. It needs no torch, and so is quick."""
 
+import copy
+import math
+import random
+import re
+import statistics
+import time
+from importlib import metadata
 from typing import Any
 
-import ale_py
 import gymnasium
 import numpy as np
 
-from smartpong.core.user_code import import_module
-from smartpong.games.external.spaces import describe
+from smartpong.config.games.facts import EnvFacts
+from smartpong.core.errors import SmartPongError
+from smartpong.games.external import spaces
+from smartpong.games.external.making import Env, import_modules, make_env, seed_global_rngs
+from smartpong.games.external.row_env import read_reward
 from smartpong.probes.answering import answer_with
 
-gymnasium.register_envs(ale_py)
+STEPS = 32
+PLAY_SECONDS = 20  # a very slow game plays fewer
+DEFAULT_SPEED = 15
+NOT_FOR_THE_EMULATOR = {"obs_type", "sound_obs"}  # with such options an Atari game is played as any other
 
 
-def probe(given: str, options: dict[str, Any]) -> dict[str, Any]:
+def _package_with(name: str) -> str:
+    """The installed package that needs Gymnasium, and whose source registers this id. Empty if there is none."""
+    registration = re.compile(rf"""(register\(\s*|id\s*=\s*)["']{re.escape(name)}["']""".encode(), re.IGNORECASE)
+    for package in metadata.distributions():
+        if any(need.lower().startswith("gymnasium") for need in package.requires or ()):
+            for file in package.files or ():
+                if file.name == "__init__.py" and registration.search(file.read_binary()):
+                    return ".".join(file.parts[:-1])
+    return ""
+
+
+def _registered(name: str) -> str | None:
+    return next((known for known in gymnasium.registry if known.lower() == name.lower()), None)
+
+
+def _find(given: str) -> str:
+    """The id as it is registered, after the module that does so."""
     module, _, name = given.rpartition(":")
-    if module:
-        import_module(module)
-    name = next((known for known in gymnasium.registry if known.lower() == name.lower()), name)
-    game_id = f"{module}:{name}" if module else name
-    with gymnasium.make(name, **options) as env:
-        facts = describe(env, game_id) | {"steps_per_second": env.metadata.get("render_fps") or 15}
-        env.reset(seed=0)
-        env.step(facts["first_action"])  # Gymnasium's checker says what is wrong with a game's first step
-        if isinstance(env.unwrapped, ale_py.AtariEnv):
-            frameskip = (gymnasium.spec(name).kwargs | options)["frameskip"]
-            varying = not isinstance(frameskip, int)
-            facts |= {"kind": "atari", "shape": [128], "varying_frameskip": varying, "low": [], "high": []}
-            facts["actions"] = [meaning.lower() for meaning in env.unwrapped.get_action_meanings()]
-            facts["steps_per_second"] = 60 / (np.mean(range(*frameskip)) if varying else frameskip)
-    return {"id": game_id, "facts": facts}
+    if not module and not _registered(name):
+        module = _package_with(name)
+    import_modules([f"{module}:{name}"] if module else [])
+    name = _registered(name) or name
+    return f"{module}:{name}" if module else name
+
+
+class RandomPlay:
+    def __init__(self, env: Env, actions: dict[str, Any]) -> None:
+        self.observations: list[Any] = []
+        self.has_action_mask = False
+        self.seconds: list[float] = []  # of each step
+        generator = np.random.default_rng(0)
+        deadline = time.monotonic() + PLAY_SECONDS
+        observation, info = env.reset(seed=0)
+        is_over = False
+        while len(self.seconds) < STEPS and (time.monotonic() < deadline or not self.seconds):
+            legal = self._see(env, observation, info, len(actions["actions"]))
+            action = actions["first_action"] + int(generator.choice(np.flatnonzero(legal)))
+            began = time.perf_counter()
+            if is_over:
+                observation, info = env.reset()
+                is_over = False
+            else:
+                observation, reward, terminated, truncated, info = env.step(action)
+                is_over = terminated or truncated
+                if not math.isfinite(read_reward(reward)):
+                    raise SmartPongError(f"The game's reward is {reward}.")
+            self.seconds.append(time.perf_counter() - began)
+        self._see(env, observation, info, len(actions["actions"]))
+
+    def _see(self, env: Env, observation: Any, info: Any, actions: int) -> np.ndarray:
+        self.observations.append(copy.deepcopy(observation))  # a game may change it in place
+        mask = spaces.find_action_mask(env, observation, info)
+        self.has_action_mask |= mask is not None
+        return spaces.read_action_mask(mask, actions)
+
+
+def _global_random_state() -> object:
+    numpy_state: Any = np.random.get_state()
+    return random.getstate(), numpy_state[1].tobytes(), numpy_state[2]
+
+
+def _drawing_facts(env: Env) -> dict[str, Any]:
+    speed = env.metadata.get("render_fps")
+    has_speed = isinstance(speed, int | float) and 0 < speed < math.inf
+    can_draw = "rgb_array" in (env.metadata.get("render_modes") or ())
+    return {"steps_per_second": speed if has_speed else DEFAULT_SPEED, "can_draw": can_draw}
+
+
+def _atari_facts(env: Any) -> dict[str, Any]:
+    frameskip = env.spec.kwargs["frameskip"]
+    varies = not isinstance(frameskip, int)
+    return {
+        "kind": "atari",
+        "shape": [128],
+        "actions": [meaning.lower() for meaning in env.unwrapped.get_action_meanings()],
+        "varying_frameskip": varies,
+        "steps_per_second": 60 / (np.mean(range(*frameskip)) if varies else frameskip),
+        "screen": env.unwrapped.ale.getScreenDims(),
+    }
+
+
+def probe(given: str, arguments: dict[str, Any]) -> dict[str, Any]:
+    """`arguments` has the game's `options` and `wrappers`."""
+    game_id = _find(given)
+    classes = [game_id, *(wrapper["id"] for wrapper in arguments["wrappers"])]
+    import_modules(classes)
+    seed_global_rngs(1)
+    random_state = _global_random_state()
+    # Gymnasium's checker says what is wrong with a game's first step.
+    with make_env(game_id, arguments["options"], None, arguments["wrappers"], checked=True) as env:
+        facts = spaces.describe_actions(env.action_space, game_id)
+        play = RandomPlay(env, facts)
+        spec = gymnasium.spec(game_id.rpartition(":")[2])
+        is_changed = arguments["wrappers"] or spec.additional_wrappers or NOT_FOR_THE_EMULATOR & {*arguments["options"]}
+        if spec.entry_point == "ale_py.env:AtariEnv" and not is_changed:
+            facts |= _atari_facts(env)
+        else:
+            facts |= spaces.describe_observations(env.observation_space, play.observations, game_id)
+            facts |= _drawing_facts(env) | {"has_action_mask": play.has_action_mask}
+            facts["uses_global_rng"] = _global_random_state() != random_state
+    described = EnvFacts(**facts).model_dump(mode="json")
+    return {"id": game_id, "facts": described, "step_seconds": statistics.median(play.seconds), "classes": classes}
 
 
 if __name__ == "__main__":

@@ -71,7 +71,7 @@ def _check_step(reference: str, game: TensorGame[Any]) -> None:
         if not isinstance(value, Tensor) or value.shape != (TRIAL_ENVS,) or (is_flag and value.dtype != torch.bool):
             kind = "booleans" if is_flag else "numbers"
             raise SmartPongError(f"In {reference}, the outcome's {name} must be a tensor of {kind}, of shape (envs,).")
-    game.scene(game.step(action, noise).render_state.tolist())
+    game.replay_scenes([game.step(action, noise).render_state.tolist()])
 
 
 def game_facts(declaration: Declaration, kind: Any, values: dict[str, Any]) -> GameFacts:

@@ -19,22 +19,30 @@ class GpuLoad(TypedDict):
     memory: int
 
 
-class MachineStatus(TypedDict):
-    home: str
-    runs: dict[str, int]  # counted by status
-    cores: int
+class Load(TypedDict):
     cpu_load: float  # percent
     memory_used: int
     memory: int
     disk_free: int
     disk: int
+    steps_per_s: float  # of all runs
     gpus: list[GpuLoad]
+
+
+class MachineStatus(Load):
+    home: str
+    runs: dict[str, int]  # counted by status
+    cores: int
     warning: str
+    history: list[Load]  # if it was asked for: one for each of the last seconds
 
 
 class RunRow(TypedDict):
     run_id: str
     name: str
+    differs: str  # from the other runs of that name, such as "lam=0 seed=2"
+    tags: list[str]
+    note: str
     game: str
     agent: str
     seed: int
@@ -51,6 +59,7 @@ class RunRow(TypedDict):
     fork_step: int | None
     error: str | None
     game_label: str
+    two_sided: bool  # whether a person can play against it
     recipe: str  # see Run.config_hash
     sweep: str | None
     trial: int | None
@@ -58,6 +67,7 @@ class RunRow(TypedDict):
     edited: bool  # whether it is a trial that has had other settings than its own
     pid: int | None  # this and the rest are mostly None unless a worker has the run
     phase: str | None
+    phase_seconds: float | None  # how long that has lasted
     steps_per_s: float | None
     pace: float | None
     estimate: float | None
@@ -81,6 +91,8 @@ class ParameterRow(TypedDict):
     limits: tuple[float | None, float | None]
     typical_limits: tuple[float, float] | None
     value: str  # as it is set, and can be typed
+    brief: str  # the same, for a narrow column
+    applies: bool  # whether it has any effect on this run
     now: float | None  # if it is live
     segment: tuple[int, int, Any] | None  # likewise: the first step, the last and the schedule that hold now
 
@@ -182,4 +194,23 @@ class EvalResult(TypedDict):
 
 
 class EvalProgress(TypedDict):
+    fraction: float  # of it that is done
     result: EvalResult | None  # once it has ended
+
+
+class MapLayer(TypedDict):
+    """Each has a row for each height of the ball, and a column for each distance."""
+
+    actions: list[list[int]]
+    values: list[list[float]]
+
+
+class CourtMaps(TypedDict):
+    actions: Sequence[str]
+    paddle: tuple[float, float]  # its top and bottom, as fractions of the court's height
+    steps: list[int]  # of the checkpoints
+    layers: list[dict[str, MapLayer]]  # for each checkpoint, by the ball's direction
+
+
+class MapProgress(TypedDict):
+    maps: CourtMaps | None  # once they are made

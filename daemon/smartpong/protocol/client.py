@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, BinaryIO, Self, cast
 
+from smartpong.core import caller
 from smartpong.core.errors import NoDaemon, SmartPongError
 from smartpong.core.home import Home
 from smartpong.core.status import ACTIVE, Status
@@ -40,10 +41,11 @@ def dial(home: Home) -> socket.socket:
 
 
 def from_caller(request: Request[A]) -> Request[A]:
-    """The request with this process's folder and GPUs, if it takes them."""
+    """The request with this process's folder, environment and GPUs, if it takes them."""
     request = copy.copy(request)
     if isinstance(request, requests.Train | requests.StartSweep | requests.Fork | requests.Resume):
         request.folder = str(Path.cwd())
+        request.environment = caller.of_this_process()
     if isinstance(request, requests.Train | requests.StartSweep):
         request.gpus = os.environ.get("CUDA_VISIBLE_DEVICES")
     return request
@@ -135,6 +137,12 @@ class Client(Conversation):
 
     def fork(self, run: str, *, step: int | None = None, trust: bool = False, **overrides: Any) -> str:
         return self.ask(from_caller(requests.Fork(run, _by_name(overrides), step, trust=trust)))["run"]
+
+    def annotate(
+        self, run: str, *, name: str | None = None, tags: list[str] | None = None, note: str | None = None
+    ) -> None:
+        """Replaces a run's name, its tags or its note."""
+        self.ask(requests.Annotate(run, name, tags, note))
 
     def pause(self, *runs: str) -> None:
         self.ask(requests.Pause(list(runs)))

@@ -1,15 +1,56 @@
 """How a row of `ls` reads, in commands and in the dashboard alike."""
 
 import itertools
-from collections.abc import Iterable
+import math
+from collections.abc import Callable, Iterable
+from typing import Any
 
 from smartpong.core.numbers import compact, duration
-from smartpong.core.status import Status
+from smartpong.core.status import ACTIVE, Status
 from smartpong.protocol.answers import RunRow
 from smartpong.protocol.ranking import rank_trials
 
 LEADERBOARD = ("RANK", "TRIAL", "SCORE", "SEEDS DONE", "STATUS", "RUN")
 CUT_LEGEND = "* A time limit cut some of the games behind this score."
+ACTION_MARKS = {"stay": ".", "fire": "*", "up": "^", "down": "v", "up+fire": "A", "down+fire": "V"}  # on a court map
+
+
+def label(run: RunRow) -> str:
+    return f"{run['name']} {run['differs']}".rstrip()
+
+
+def label_of_seeds(run: RunRow) -> str:
+    """For all the seeds of its config."""
+    return " ".join([run["name"], *(word for word in run["differs"].split() if not word.startswith(("seed=", "#")))])
+
+
+def shortened(text: str, width: int) -> str:
+    """What tells runs apart is at a label's end, so the cut comes early."""
+    if len(text) <= width:
+        return text
+    start = max(0, min(4, width // 4))
+    return f"{text[:start]}…{text[len(text) - (width - start - 1) :]}"
+
+
+def shown_score(run: RunRow) -> float:
+    if run["estimate"] is not None:
+        return run["estimate"]
+    return -math.inf if run["score"] is None else run["score"]
+
+
+ORDERS: dict[str, Callable[[RunRow], Any]] = {
+    "age": lambda run: 0,
+    "score": lambda run: -shown_score(run),
+    "name": lambda run: label(run).lower(),
+    "status": lambda run: (run["status"] != Status.RUNNING, run["status"] not in ACTIVE, run["status"]),
+}
+
+
+def fits(run: RunRow, words: str) -> bool:
+    """Whether each word is somewhere in what a listing shows of the run, or in its note."""
+    fields = [run["run_id"], label(run), run["status"], run["game"], run["agent"], run["group"], run["sweep"]]
+    text = " ".join(filter(None, [*fields, *(f"#{tag}" for tag in run["tags"]), run["note"]])).lower()
+    return all(word in text for word in words.lower().split())
 
 
 def state(run: RunRow) -> str:

@@ -37,6 +37,7 @@ class Hello(Request[answers.Greeting]):
 @dataclass
 class GetStatus(Request[answers.MachineStatus]):
     op = "status"
+    history: bool = False
 
 
 @dataclass
@@ -76,6 +77,7 @@ class Train(Request[answers.Queued]):
     overrides: dict[str, Any] = field(default_factory=dict)
     folder: str = "/"
     gpus: str | None = None  # the caller's CUDA_VISIBLE_DEVICES
+    environment: dict[str, str] | None = None  # the caller's variables, for a user's code
     paused: bool = False
     once: bool = False  # skip what an earlier request with `once` has queued
 
@@ -87,6 +89,7 @@ class StartSweep(Request[answers.SweepState]):
     overrides: dict[str, Any] = field(default_factory=dict)
     folder: str = "/"
     gpus: str | None = None
+    environment: dict[str, str] | None = None
 
 
 @dataclass
@@ -109,6 +112,17 @@ class Fork(RunRequest[answers.Forked]):
     step: int | None = field(default=None, metadata=STEP)
     folder: str = "/"
     trust: bool = False
+    environment: dict[str, str] | None = None
+
+
+@dataclass
+class Annotate(RunRequest[answers.RunRow]):
+    """What is None stays as it is."""
+
+    op = "annotate"
+    name: str | None = None
+    tags: list[str] | None = None
+    note: str | None = None
 
 
 class Pause(RunsRequest[answers.Halted]):
@@ -129,11 +143,12 @@ class Resume(RunsRequest[answers.Resumed]):
     values: dict[str, Any] = field(default_factory=dict)
     folder: str = "/"
     trust: bool = False
+    environment: dict[str, str] | None = None
 
 
 @dataclass
 class ListPresets(Request[answers.PresetList]):
-    """Like the next, it is the dashboard's, and `HomeClient` answers it on the home's machine."""
+    """Like the next two, it is the dashboard's, and `HomeClient` answers it on the home's machine."""
 
     op = "presets"
 
@@ -144,3 +159,9 @@ class Evaluate(RunRequest[answers.EvalProgress]):
 
     op = "eval"
     step: int | None = None
+
+
+class GetMaps(RunRequest[answers.MapProgress]):
+    """Likewise, for `smartpong map`."""
+
+    op = "map"

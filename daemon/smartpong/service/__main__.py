@@ -12,6 +12,10 @@ orders = json.load(sys.stdin)
 request = Train(**orders["request"]) if orders["request"] else None
 try:
     serve(Home(orders["home"]), Options(**orders["options"]), request)
+except OSError as error:
+    cause = f"The daemon cannot write {error.filename or orders['home']}: {error.strerror or error}."
+    print(json.dumps({"error": cause}))
+    sys.exit(1)
 except SmartPongError as error:
     # Whoever started this reads stdout if it ends before it answers.
     print(json.dumps({"error": str(error), "in_use": isinstance(error, HomeInUse)}))

@@ -16,6 +16,7 @@ from typing import Any, NamedTuple, TypeVar
 import ray
 
 from smartpong.config.run import RunConfig
+from smartpong.core.caller import Variables
 from smartpong.core.errors import DiskError, SmartPongError
 from smartpong.core.home import Home
 from smartpong.protocol import worker_messages as messages
@@ -228,7 +229,15 @@ class Cluster(Placement):
     def gpu_time(self, config: RunConfig, paced: bool) -> int:
         return WHOLE_GPU
 
-    def spawn(self, allocation: Allocation, on_message: Listener, home: Home, spares: list[Worker]) -> Worker:
+    def spawn(
+        self,
+        allocation: Allocation,
+        on_message: Listener,
+        home: Home,
+        spares: list[Worker],
+        variables: Variables | None,
+    ) -> Worker:
+        """A node has its own environment."""
         while spares:  # none of them fits, and each holds resources that Ray would wait for
             spares.pop().kill()
         return ClusterWorker(allocation, on_message, home)

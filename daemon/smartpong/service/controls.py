@@ -141,6 +141,7 @@ class Controls:
             for sweeper in self._sweepers_named(words):
                 del self.sweepers[sweeper.group]
                 self.supervisor.feeders.pop(sweeper.group, None)
+                self.supervisor.callers.forget(sweeper.group)
                 sweeps.delete(self.registry.home, sweeper.group)
             for run in runs:  # in memory only, since a full disk must not stand in the way of making room
                 if run.status == Status.QUEUED:
@@ -148,6 +149,7 @@ class Controls:
             await self.supervisor.halt(runs, Status.STOPPED)
             for run in runs:
                 self.registry.remove(run)
+                self.supervisor.callers.forget(run.run_id)
         for run_id in unreadable:
             delete_run(self.registry.home, run_id)
         for group in self.sweepers.keys() & {run.group for run in runs}:
@@ -209,6 +211,8 @@ class Controls:
                     sweeper.grant_trust(Path(request.folder))
                 sweeper.hold(False)
             for run, checked, warning in plans:
+                if run.settings.references:
+                    self.supervisor.callers.remember(run.run_id, request.environment)
                 if checked:
                     step = self._earliest(run, run.step)
                     self.registry.record(run, *edit_events(step, step, checked))

@@ -107,6 +107,7 @@ async def _serve(registry: RunRegistry, options: Options, first_request: Train |
             asyncio.get_running_loop().add_signal_handler(number, stopping.set)
     if first_request:
         await handlers.answer(first_request)
+    reading = asyncio.create_task(handlers.loads.keep_reading())
     try:
         await server.listen()
         log.info("The daemon (pid %d) serves %s", os.getpid(), registry.home.path)
@@ -119,6 +120,7 @@ async def _serve(registry: RunRegistry, options: Options, first_request: Train |
             with contextlib.suppress(OSError):  # a full temp folder must not end training
                 await server.listen()
     finally:
+        reading.cancel()
         closing = asyncio.create_task(supervisor.close())
         while not (await asyncio.wait([closing], timeout=CHECK_SECONDS))[0]:
             supervisor.check_workers()

@@ -5,24 +5,24 @@ import contextlib
 import json
 import logging
 import os
-import shutil
 from collections import Counter
 from pathlib import Path
 
-import psutil
-
 from smartpong.config import sweeps
+from smartpong.config.games import CORE_KEYS
+from smartpong.config.games.external import GymnasiumConfig
 from smartpong.config.registry import game_variant
 from smartpong.config.run import RunConfig
-from smartpong.core import trust
+from smartpong.core import caller, trust
 from smartpong.core.errors import SmartPongError, unknown
 from smartpong.core.status import ACTIVE, Status
 from smartpong.protocol import answers, requests
 from smartpong.protocol.requests import A, Request
 from smartpong.protocol.wire import PROTOCOL
 from smartpong.protocol.worker_messages import SendClip
-from smartpong.service import forking, gpus
+from smartpong.service import annotations, forking
 from smartpong.service.controls import Controls
+from smartpong.service.loads import Loads
 from smartpong.service.registry import new_run, versions
 from smartpong.service.routes import ROUTES, Effect
 from smartpong.service.supervisor import Supervisor
@@ -41,6 +41,7 @@ class Handlers:
         self.supervisor = supervisor
         self.registry = supervisor.registry
         self.placement = supervisor.placement
+        self.loads = Loads(self.registry)
         self.sweepers: dict[str, Sweeper] = {}
         self.controls: Controls = Controls(supervisor, self.sweepers)
         for group, record in stored_sweeps.load_all(self.registry.home, log.warning).items():
@@ -54,7 +55,8 @@ class Handlers:
         route = ROUTES[type(request)]
         try:
             if route.serve:
-                return await route.serve(self, request)
+                with caller.acting_for(getattr(request, "environment", None)):
+                    return await route.serve(self, request)
             assert route.read
             return route.read(self.registry, request)
         finally:
@@ -70,20 +72,14 @@ class Handlers:
             )
         return answers.Greeting(protocol=PROTOCOL, version=version, pid=os.getpid())
 
-    async def status(self) -> answers.MachineStatus:
-        memory = psutil.virtual_memory()
-        disk = shutil.disk_usage(self.registry.home.path)
+    async def status(self, request: requests.GetStatus) -> answers.MachineStatus:
         return answers.MachineStatus(
+            **await self.loads.now(),
             home=str(self.registry.home.path),
             runs=Counter(run.status for run in self.registry.runs.values()),
             cores=self.placement.cores,
-            cpu_load=psutil.cpu_percent(),
-            memory_used=memory.total - memory.available,
-            memory=memory.total,
-            disk_free=disk.free,
-            disk=disk.total,
-            gpus=await asyncio.to_thread(gpus.loads),
             warning=self.placement.warning(None),
+            history=list(self.loads.history) if request.history else [],
         )
 
     async def replay(self, request: requests.GetReplay) -> answers.RunReplay:
@@ -110,11 +106,14 @@ class Handlers:
         for config in self._not_yet_queued(configs) if request.once else configs:
             on_gpu = bool(self.placement.choices(config, request.gpus))
             run = new_run(config, origin, on_gpu, group=group, status=status)
+            if config.references:
+                self.supervisor.callers.remember(run.run_id, request.environment)
             self.registry.note(run, "create")
             self.registry.add(run)
             run_ids.append(run.run_id)
         wants_gpu = any(config.wants_gpu for config in configs)
-        return answers.Queued(runs=run_ids, warning=self.placement.warning(request.gpus) if wants_gpu else "")
+        warnings = [self.placement.warning(request.gpus) if wants_gpu else "", *map(_unseen_parts, configs)]
+        return answers.Queued(runs=run_ids, warning=" ".join(filter(None, dict.fromkeys(warnings))))
 
     def _not_yet_queued(self, configs: list[RunConfig]) -> list[RunConfig]:
         """Those that no request with `once` has queued. Stored configs are read anew, with today's parameters."""
@@ -137,6 +136,7 @@ class Handlers:
             trust.remember(sweep.user_modules, request.folder)
             record = {"sweep": sweep.model_dump(), "folder": request.folder, "gpus": request.gpus}
             sweeper = Sweeper(self.supervisor, new_id(), record)
+            self.supervisor.callers.remember(sweeper.group, request.environment)
             variants = {game_variant(sweeper.config(plan, values).game) for plan, values in sweeper.points}
             if sweep.space.search and len(variants) > 1:
                 raise SmartPongError(
@@ -158,6 +158,11 @@ class Handlers:
             raise unknown("sweep", request.group, self.sweepers)
         return self.sweepers[request.group].status()
 
+    async def annotate(self, request: requests.Annotate) -> answers.RunRow:
+        run = self.registry.find(request.run)
+        self.registry.update(run, **annotations.changes(run, request))
+        return self.registry.row(run)
+
     def _check_room(self, count: int) -> None:
         if sum(run.status in ACTIVE for run in self.registry.runs.values()) + count > MAX_QUEUE:
             raise SmartPongError(f"The queue holds at most {MAX_QUEUE:,} runs. Wait for some to finish.")
@@ -166,10 +171,21 @@ class Handlers:
         self._check_room(1)
         parent = self.registry.find(request.run)
         events = list(self.registry.events(parent))
-        plan = await asyncio.to_thread(forking.plan, parent, events, request)  # a probe of a user's code takes seconds
-        return forking.fork(self.registry, self.placement, self.registry.find(parent.run_id), plan, request)
+        callers = self.supervisor.callers
+        variables = callers.variables(parent.run_id, parent.group, newer=request.environment)
+        with caller.acting_for(variables):  # a probe of a user's code takes seconds
+            plan = await asyncio.to_thread(forking.plan, parent, events, request)
+        forked = forking.fork(self.registry, self.placement, self.registry.find(parent.run_id), plan, request)
+        if plan.config.references:
+            callers.remember(forked["run"], variables)
+        return forked
+
+
+def _unseen_parts(config: RunConfig) -> str:
+    parts = config.game.facts.left_out if isinstance(config.game, GymnasiumConfig) else ()
+    return f"The agent does not see {' or '.join(parts)}, which is no fixed set of numbers." if parts else ""
 
 
 def _identity(config: RunConfig) -> str:
     """A job that is submitted again goes on with its runs, also after their files were edited."""
-    return config.model_dump_json(exclude={"code"})
+    return config.model_dump_json(exclude={"code": True, "game": set(CORE_KEYS)})

@@ -10,6 +10,7 @@ import psutil
 
 from smartpong.config import sources
 from smartpong.config.run import RunConfig, Table
+from smartpong.core.caller import Variables
 from smartpong.core.errors import SmartPongError
 from smartpong.core.home import Home
 from smartpong.service import gpus, torch_build
@@ -137,8 +138,15 @@ class Placement:
             return PACED_SIXTEENTHS
         return SMALL_SIXTEENTHS if small else WHOLE_GPU
 
-    def spawn(self, allocation: Allocation, on_message: Listener, home: Home, spares: list[Worker]) -> Worker:
-        return LocalWorker(allocation, on_message)
+    def spawn(
+        self,
+        allocation: Allocation,
+        on_message: Listener,
+        home: Home,
+        spares: list[Worker],
+        variables: Variables | None,
+    ) -> Worker:
+        return LocalWorker(allocation, on_message, variables)
 
     def admit(
         self, waiting: Iterable[tuple[Run, bool]], allocations: Iterable[Allocation]

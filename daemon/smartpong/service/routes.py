@@ -40,7 +40,7 @@ def _add(route: Route[R]) -> None:
 
 
 _add(Route(requests.Hello, Effect.READS, serve=lambda daemon, request: daemon.hello(request)))
-_add(Route(requests.GetStatus, Effect.READS, serve=lambda daemon, _: daemon.status()))
+_add(Route(requests.GetStatus, Effect.READS, serve=lambda daemon, request: daemon.status(request)))
 _add(Route(requests.ListRuns, Effect.READS, read=lambda archive, request: archive.ls(request.since, request.runs)))
 _add(Route(requests.ShowRun, Effect.READS, read=lambda archive, request: archive.show(request.run)))
 _add(Route(requests.GetLog, Effect.READS, read=lambda archive, request: archive.log(request.run)))
@@ -59,6 +59,7 @@ _add(Route(requests.StartSweep, Effect.TRAINS, serve=lambda daemon, request: dae
 _add(Route(requests.Fork, Effect.TRAINS, serve=lambda daemon, request: daemon.fork(request)))
 _add(Route(requests.Resume, Effect.TRAINS, serve=lambda daemon, request: daemon.controls.resume(request)))
 _add(Route(requests.SetValues, Effect.CHANGES, serve=lambda daemon, request: daemon.controls.set(request)))
+_add(Route(requests.Annotate, Effect.CHANGES, serve=lambda daemon, request: daemon.annotate(request)))
 _add(Route(requests.Pause, Effect.CHANGES, serve=lambda daemon, request: daemon.controls.pause(request)))
 _add(Route(requests.Stop, Effect.CHANGES, serve=lambda daemon, request: daemon.controls.stop(request)))
 _add(Route(requests.Remove, Effect.CHANGES, serve=lambda daemon, request: daemon.controls.remove(request)))

@@ -1,7 +1,6 @@
 """Gives queued runs to workers, and keeps each run's row true to what its worker does."""
 
 import asyncio
-import json
 import logging
 import os
 import signal
@@ -15,6 +14,7 @@ from typing import Any
 from smartpong.core.errors import DiskError, SmartPongError
 from smartpong.core.status import ACTIVE, Status
 from smartpong.protocol import worker_messages as messages
+from smartpong.service.callers import Callers
 from smartpong.service.placement import Placement
 from smartpong.service.registry import RunRegistry
 from smartpong.service.workers import Allocation, Worker
@@ -24,6 +24,8 @@ from smartpong.store.runs import Event, Run, as_edits
 
 SPARE_SECONDS = 60
 STALL_SECONDS = float(os.environ.get("SMARTPONG_STALL_SECONDS", 120))
+# For a step of a Gymnasium game. After it, a run shows as stalled, and one that is halting is killed.
+HALT_SECONDS = float(os.environ.get("SMARTPONG_HALT_SECONDS", min(15, STALL_SECONDS)))
 MAX_CRASHES = 4  # in a row, with no new checkpoint between them
 BEFORE_TRAINING = ("starting", "compiling")
 
@@ -39,7 +41,19 @@ class Assignment:
     committed: messages.Committed  # the row at its last checkpoint
     wanted: Status = Status.QUEUED  # what the run becomes if it halts
     stalled: bool = False
+    progressed_at: float = field(default_factory=time.monotonic)
+    halted_at: float | None = None  # when it was first asked to halt
     over: asyncio.Event = field(default_factory=asyncio.Event)
+
+    def halt(self) -> None:
+        self.halted_at = self.halted_at or time.monotonic()
+        self.worker.send(messages.Halt())
+
+    @property
+    def patience(self) -> float:
+        """The seconds that it may be silent, or take to halt. An iteration in torch cannot be left midway."""
+        is_quick = not self.run.settings.on_device and self.activity.phase != "saving"
+        return HALT_SECONDS if is_quick else STALL_SECONDS
 
 
 class Supervisor:
@@ -48,6 +62,7 @@ class Supervisor:
         self.placement = placement
         self.assignments: dict[str, Assignment] = {}
         self.spares: list[Worker] = []
+        self.callers = Callers()
         self.crashes: Counter[str] = Counter()
         self.code_folders: dict[str, Path] = {}  # of the runs that can start
         self.without_graphs: set[str] = set()  # the runs whose CUDA graph has failed
@@ -109,7 +124,7 @@ class Supervisor:
         """Stops a run, without waiting for it."""
         if assignment := self.assignments.get(run.run_id):
             assignment.wanted = Status.STOPPED
-            assignment.worker.send(messages.Halt())
+            assignment.halt()
         elif run.status in ACTIVE:
             self._store(run, status=Status.STOPPED)
 
@@ -133,11 +148,17 @@ class Supervisor:
     def _is_paced(self, run: Run) -> bool:
         return bool(self.registry.timeline(run).at(run.step)["pace"])
 
+    def _worker_for(self, run: Run, allocation: Allocation) -> Worker:
+        """A user's code gets a new one, in the environment that it was queued in."""
+        variables = self.callers.variables(run.run_id, run.group) if run.settings.references else None
+        for spare in reversed(self.spares):
+            if spare.fits(allocation) and not variables:
+                self.spares.remove(spare)
+                return spare
+        return self.placement.spawn(allocation, self._on_message, self.registry.home, self.spares, variables)
+
     def _start(self, run: Run, allocation: Allocation) -> None:
-        worker = next((spare for spare in reversed(self.spares) if spare.fits(allocation)), None)
-        if worker:
-            self.spares.remove(worker)
-        worker = worker or self.placement.spawn(allocation, self._on_message, self.registry.home, self.spares)
+        worker = self._worker_for(run, allocation)
         worker.heard = time.monotonic()
         activity = self.registry.activity[run.run_id] = Activity(worker.pid, phase="starting", pace=0)
         step = max(checkpoints.paths(self.registry.home, run.run_id), default=0)
@@ -151,7 +172,7 @@ class Supervisor:
         job = messages.Job(
             run_id=run.run_id,
             home=str(self.registry.home.path),
-            config=json.loads(run.config),
+            config=run.table(),
             step=step,
             code_folder=str(code_folder),
             fork_step=run.fork_step,
@@ -163,6 +184,8 @@ class Supervisor:
         )
         worker.send(job)
         self._record_changed_files(run, code_folder)
+        if run.settings.references and not run.settings.on_device and not self.callers.has(run):
+            self._note(run, "Its game has the daemon's environment variables, since the caller's are not stored.")
         if run.settings.wants_gpu and (warning := self.placement.warning(run.gpus)):
             self._note(run, warning)
 
@@ -185,7 +208,7 @@ class Supervisor:
         for assignment in assignments:
             if assignment.wanted == Status.QUEUED or status != Status.INTERRUPTED:
                 assignment.wanted = status
-            assignment.worker.send(messages.Halt())
+            assignment.halt()
             if assignment.activity.phase in BEFORE_TRAINING:
                 assignment.worker.kill()
         for assignment in assignments:
@@ -198,12 +221,27 @@ class Supervisor:
                 self.spares.remove(worker)
                 worker.kill()
         for assignment in self.assignments.values():
-            if assignment.worker.stalled_for() > STALL_SECONDS:
-                assignment.stalled = True
-                assignment.worker.kill()
+            self._check_progress(assignment)
         self.placement.refresh()
         if self.feeders or not self.idle.is_set():
             self.schedule()  # other programs may have freed a GPU, and sweeps prune
+
+    def _check_progress(self, assignment: Assignment) -> None:
+        now = time.monotonic()
+        activity = assignment.activity
+        if assignment.halted_at and now - assignment.halted_at > assignment.patience:
+            assignment.halted_at = None
+            self._note(
+                assignment.run, f"It did not halt in {assignment.patience:g} s, and is back at its last checkpoint."
+            )
+            assignment.worker.kill()
+        elif assignment.worker.stalled_for() > STALL_SECONDS:
+            assignment.stalled = True
+            assignment.worker.kill()
+        if activity.phase in ("training", "evaluating") and now - assignment.progressed_at > assignment.patience:
+            activity.enter("stalled", since=assignment.progressed_at)
+            activity.steps_per_s = None
+            self.registry.touch(assignment.run.run_id)
 
     def _store(self, run: Run, event: str | None = None, **changes: Any) -> None:
         """Records what has happened whether or not the disk takes it."""
@@ -248,8 +286,9 @@ class Supervisor:
 
     def _on_progress(self, assignment: Assignment, message: messages.Progressed) -> None:
         activity = assignment.activity
+        assignment.progressed_at = time.monotonic()
         activity.pid = assignment.worker.pid
-        activity.phase = message.phase
+        activity.enter(message.phase)
         activity.pace = message.pace
         activity.steps_per_s = message.steps_per_s
         activity.tail.extend(message.rows)
@@ -263,7 +302,9 @@ class Supervisor:
         has_new_score = len(committed.scores) > len(assignment.committed.scores)
         assignment.committed = committed
         assignment.activity.tail = [row for row in assignment.activity.tail if row[0] > committed.step]
-        self._store(assignment.run, score=committed.score, request=assignment.run.request_with(committed.truncated))
+        self._store(
+            assignment.run, score=committed.score, request=assignment.run.request_with(truncated=committed.truncated)
+        )
         if has_new_score and assignment.run.sweep:
             self.schedule()  # its sweep may prune it
 

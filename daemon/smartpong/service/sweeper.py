@@ -9,7 +9,7 @@ from smartpong.config import sources
 from smartpong.config.run import MAX_NAME, RunConfig
 from smartpong.config.sweeps import Sweep
 from smartpong.config.tables import written
-from smartpong.core import trust
+from smartpong.core import caller, trust
 from smartpong.core.errors import SmartPongError, needs_extra
 from smartpong.core.status import ACTIVE, Status
 from smartpong.protocol.answers import SweepState
@@ -100,7 +100,8 @@ class Sweeper:
         if folder is None:
             raise SmartPongError(f"Its code is not trusted. Run `smartpong resume {self.group} --trust`.")
         has_gpu = bool(self.placement.usable(self.gpus))
-        config = sources.resolve(self.sweep.plans[plan], self.sweep.overrides | values, folder, has_gpu=has_gpu)
+        with caller.acting_for(self.supervisor.callers.variables(self.group)):
+            config = sources.resolve(self.sweep.plans[plan], self.sweep.overrides | values, folder, has_gpu=has_gpu)
         if config is None:
             raise SmartPongError("A sweep cannot list runs under [cuda].")
         config = with_dataset(config, Path(self.folder))

@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 import psutil
 
+from smartpong.core.caller import Variables
 from smartpong.core.errors import SmartPongError
 from smartpong.protocol.worker_messages import Answer, Exited, FromWorker, Hold, SendClip, ToWorker, from_line, to_line
 from smartpong.service.gpus import Gpu
@@ -110,12 +111,13 @@ class LocalWorker(Worker):
 
     pid: int
 
-    def __init__(self, allocation: Allocation, on_message: Listener) -> None:
+    def __init__(self, allocation: Allocation, on_message: Listener, variables: Variables | None = None) -> None:
+        gpu = {"CUDA_VISIBLE_DEVICES": allocation.gpu.uuid if allocation.gpu else ""}
         self.connection, theirs = socket.socketpair()
         with theirs:
             self.process = subprocess.Popen(
                 [sys.executable, "-P", "-m", "smartpong.worker", str(theirs.fileno())],
-                env=ENVIRONMENT | os.environ | {"CUDA_VISIBLE_DEVICES": allocation.gpu.uuid if allocation.gpu else ""},
+                env=ENVIRONMENT | (variables or dict(os.environ)) | gpu,
                 stdin=subprocess.DEVNULL,
                 pass_fds=[theirs.fileno()],
                 start_new_session=True,  # Ctrl-C on a foreground daemon must reach only the supervisor

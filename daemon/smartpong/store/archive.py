@@ -1,9 +1,9 @@
 """Answers to questions about runs. The daemon serves them, and with no daemon they are asked here directly."""
 
 import contextlib
-import json
 import logging
 import os
+import time
 from collections import OrderedDict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -12,9 +12,9 @@ from pathlib import Path
 import numpy as np
 
 from smartpong.config.params import run_parameters
-from smartpong.config.registry import game_label
+from smartpong.config.registry import builtin_game, game_label
 from smartpong.config.schedules import dump_schedule
-from smartpong.config.text import as_text
+from smartpong.config.text import as_text, brief_text
 from smartpong.config.timeline import Timeline
 from smartpong.core.errors import DamagedFile
 from smartpong.core.home import Home
@@ -34,6 +34,7 @@ from smartpong.protocol.requests import GetHistory
 from smartpong.protocol.worker_messages import MetricsRow
 from smartpong.store import checkpoints, evaluations, naming, parts
 from smartpong.store.curves import AXES, Curves, average, thin
+from smartpong.store.differences import differences
 from smartpong.store.runs import Event, Run, as_edits, load_events, load_runs, standing_edits
 
 CACHED_RUNS = 64
@@ -54,6 +55,12 @@ class Activity:
     pace: float | None = None
     estimate: float | None = None
     tail: list[MetricsRow] = field(default_factory=list)  # metrics that are not committed yet
+    phase_began: float = field(default_factory=time.monotonic)
+
+    def enter(self, phase: str, since: float | None = None) -> None:
+        if phase != self.phase:
+            self.phase = phase
+            self.phase_began = since or time.monotonic()
 
 
 def tail_of(path: Path, size: int = LOG_BYTES) -> str:
@@ -68,6 +75,7 @@ def tail_of(path: Path, size: int = LOG_BYTES) -> str:
 def _parameter_rows(timeline: Timeline, step: int) -> list[ParameterRow]:
     config = timeline.config
     current = timeline.at(step)
+    idle = config.idle_keys()
     rows = []
     for parameter in run_parameters(type(config.game), type(config.agent)):
         segment = None
@@ -84,6 +92,8 @@ def _parameter_rows(timeline: Timeline, step: int) -> list[ParameterRow]:
             limits=parameter.limits,
             typical_limits=parameter.typical_limits,
             value=as_text(timeline.setting(parameter.key, step)),
+            brief=brief_text(timeline.setting(parameter.key, step)),
+            applies=parameter.key not in idle,
             now=current.get(parameter.key),
             segment=segment,
         )
@@ -92,9 +102,13 @@ def _parameter_rows(timeline: Timeline, step: int) -> list[ParameterRow]:
 
 
 def _event_row(event: Event) -> EventRow:
-    time = event.time.isoformat()
     return EventRow(
-        step=event.step, kind=event.kind, key=event.key, value=event.value, made_at=event.made_at, time=time
+        step=event.step,
+        kind=event.kind,
+        key=event.key,
+        value=event.value,
+        made_at=event.made_at,
+        time=event.time.isoformat(),
     )
 
 
@@ -108,6 +122,8 @@ class Archive:
         self.damaged_events: dict[str, list[Path]] = {}
         self._events: dict[str, list[Event]] = {}
         self._curves: OrderedDict[str, Curves] = OrderedDict()
+        self._names: dict[str, str] = {}  # that the runs had when `_differences` was made
+        self._differences: dict[str, str] = {}
         self._emulator_scores = evaluations.EmulatorScores(home)
         self._latest_evaluation = evaluations.latest_id(home)
 
@@ -116,7 +132,7 @@ class Archive:
         self.changed[run_id] = self.version
 
     def forget(self, run_id: str) -> None:
-        for known in (self.runs, self._events, self._curves):
+        for known in (self.runs, self._events, self._curves, self._differences):
             known.pop(run_id, None)
         self.touch(run_id)
 
@@ -165,6 +181,22 @@ class Archive:
                 if self._emulator_scores.refresh(run):
                     self.touch(run.run_id)
 
+    def _notice_names(self) -> None:
+        """A run that comes, goes or is renamed changes what tells the others of its name apart."""
+        names = {run_id: run.name for run_id, run in self.runs.items()}
+        if names == self._names:
+            return
+        namesakes: dict[str, list[Run]] = {name: [] for _, name in names.items() ^ self._names.items()}
+        self._names = names
+        for run in self.runs.values():
+            if run.name in namesakes:
+                namesakes[run.name].append(run)
+        for runs in filter(None, namesakes.values()):
+            for run, text in zip(runs, differences(runs), strict=True):
+                if self._differences.setdefault(run.run_id, text) != text:
+                    self._differences[run.run_id] = text
+                    self.touch(run.run_id)
+
     def progress(self, run: Run) -> checkpoints.Progress:
         """At its last checkpoint."""
         for path in reversed(checkpoints.paths(self.home, run.run_id).values()):
@@ -190,6 +222,9 @@ class Archive:
         return RunRow(
             run_id=run.run_id,
             name=run.name,
+            differs=self._differences.get(run.run_id, ""),
+            tags=run.tags,
+            note=run.note,
             game=run.game,
             agent=run.agent,
             seed=run.seed,
@@ -206,6 +241,7 @@ class Archive:
             fork_step=run.fork_step,
             error=run.error,
             game_label=game_label(run.game),
+            two_sided=builtin_game(run.game).two_sided,
             recipe=run.config_hash,
             sweep=run.sweep,
             trial=run.trial,
@@ -213,6 +249,7 @@ class Archive:
             edited=self._is_edited_trial(run),
             pid=activity.pid,
             phase=activity.phase,
+            phase_seconds=round(time.monotonic() - activity.phase_began, 1) if activity.phase else None,
             steps_per_s=activity.steps_per_s,
             pace=activity.pace,
             estimate=activity.estimate,
@@ -221,6 +258,7 @@ class Archive:
     def ls(self, since: int = 0, words: Iterable[str] | None = None) -> Listing:
         """The runs that changed after version `since`, oldest first: of all, or of those that the words name."""
         self._notice_evaluations()
+        self._notice_names()
         run_ids = self.changed if words is None else [run.run_id for run in self.select(words)]
         changed = [run_id for run_id in run_ids if self.changed[run_id] > since]
         return Listing(
@@ -231,14 +269,16 @@ class Archive:
 
     def show(self, word: str) -> RunDetails:
         self._notice_evaluations()
+        self._notice_names()
         run = self.find(word)
         events = self.events(run)
         # An edit counts as made from when it is accepted, though the run may not have reported its step yet.
         step = max([run.step, *(edit.made_at for edit in standing_edits(events))])
+        timeline = Timeline(run.settings.model_copy(update={"name": run.name}), as_edits(events))
         return RunDetails(
             **self.row(run),
-            config=json.loads(run.config),
-            parameters=_parameter_rows(self.timeline(run), step),
+            config=run.table(),
+            parameters=_parameter_rows(timeline, step),
             events=[_event_row(event) for event in events[-SHOWN_EVENTS:]],
             checkpoints=list(checkpoints.paths(self.home, run.run_id)),
         )

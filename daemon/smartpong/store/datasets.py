@@ -10,8 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from smartpong.config.games import GameConfig
+from smartpong.config.games import CORE_KEYS, GameConfig
 from smartpong.core.errors import SmartPongError
+from smartpong.core.files import whole_file
 from smartpong.store.parts import METADATA_KEY
 from smartpong.store.tables import FORMAT_VERSION
 
@@ -22,7 +23,8 @@ COLUMNS = ("observation", "action", "reward", *FLAGS)
 
 def _game_settings(game: GameConfig) -> dict[str, object]:
     """What a learner's game must share with the recorded one. Its rewards, say, are in the file."""
-    settings = game.model_dump(mode="json", exclude={"id", "envs", "emulator_threads", "facts", "map", "declaration"})
+    left_out = {"id", "envs", "facts", "map", "declaration", "eval_epsilon", *CORE_KEYS}
+    settings = game.model_dump(mode="json", exclude=left_out)
     return {"game": game.id, "shape": list(game.shape)} | {f"game.{name}": value for name, value in settings.items()}
 
 
@@ -45,7 +47,8 @@ def write(out: Path, game: GameConfig, columns: Mapping[str, np.ndarray]) -> Non
     arrays["observation"] = pa.FixedSizeListArray.from_arrays(observation.reshape(-1), observation[0].size)
     metadata = {"format": FORMAT_VERSION, "senses": _game_settings(game), "stored_shape": observation.shape[1:]}
     table = pa.table(arrays, metadata={METADATA_KEY: json.dumps(metadata)})
-    pq.write_table(table, out, compression="zstd", write_page_checksum=True)
+    with whole_file(out) as staged:
+        pq.write_table(table, staged, compression="zstd", write_page_checksum=True)
 
 
 def _check_origin(path: Path, stored: bytes, game: GameConfig) -> None:

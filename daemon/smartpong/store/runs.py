@@ -13,13 +13,15 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
+from smartpong.config.games import CORE_KEYS
 from smartpong.config.registry import game_variant
-from smartpong.config.run import RunConfig, build, build_game
+from smartpong.config.run import RunConfig, Table, build, build_game
 from smartpong.config.timeline import Edit
 from smartpong.core.errors import DamagedFile, DiskError
 from smartpong.core.home import Home
 from smartpong.core.status import Status
 from smartpong.store import parts
+from smartpong.store.migrations import migrated
 from smartpong.store.tables import FORMAT_VERSION, SCHEMAS
 
 RUN_FILE = "run.parquet"
@@ -64,9 +66,13 @@ class Run:
     torch_version: str
     python_version: str
 
+    def table(self) -> Table:
+        """Its config as this release writes it."""
+        return migrated(json.loads(self.config))
+
     @cached_property
     def settings(self) -> RunConfig:
-        return build(json.loads(self.config))
+        return build(self.table())
 
     @cached_property
     def _origin(self) -> dict[str, Any]:
@@ -92,28 +98,43 @@ class Run:
         """The CUDA_VISIBLE_DEVICES of whoever queued it."""
         return self._origin.get("gpus")
 
+    def _later(self, key: str) -> Any:
+        """What `request` has gained since the run was queued. The table has no columns for it."""
+        return json.loads(self.request).get(key) if f'"{key}"' in self.request else None
+
     @property
     def truncated(self) -> float | None:
-        """The fraction of the games behind `score` that a time limit cut. The table has no column for it."""
-        return json.loads(self.request).get("truncated") if "truncated" in self.request else None
+        """The fraction of the games behind `score` that a time limit cut."""
+        return self._later("truncated")
 
-    def request_with(self, truncated: float | None) -> str:
-        others = {key: value for key, value in self._origin.items() if key != "truncated"}
-        return json.dumps(others | {"truncated": truncated} if truncated else others)
+    @property
+    def tags(self) -> list[str]:
+        return self._later("tags") or []
+
+    @property
+    def note(self) -> str:
+        return self._later("note") or ""
+
+    def request_with(self, **values: Any) -> str:
+        """An empty value is left out."""
+        joined = json.loads(self.request) | values
+        return json.dumps({key: value for key, value in joined.items() if value or key not in values})
 
     @cached_property
     def variant(self) -> str:
         """Its game, with the settings that make that harder or easier than usual."""
-        return _variant(json.dumps(json.loads(self.config)["game"]))
+        return _variant(json.dumps(self.table()["game"]))
 
     @cached_property
     def config_hash(self) -> str:
         """Equal for runs that differ only in their seed, or in what changes no result. A fork has one of its own."""
-        table = json.loads(self.config)
+        table = self.table()
         for key in ("seed", "name", "pace", "eval_every"):
             table.pop(key, None)
         if table["game"].get("drawing"):
             del table["game"]["map"]
+        for name in ("game", "agent"):  # a later release's new parameters are off in an earlier one's runs
+            table[name] = {key: value for key, value in table[name].items() if value and key not in CORE_KEYS}
         table["fork"] = self.run_id if self.parent else None
         return hashlib.sha256(json.dumps(table).encode()).hexdigest()[:12]
 

@@ -8,7 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from smartpong.agents.parts.normalization import NormalizedAgent, ObservationNormalizer, RewardNormalizer
 from smartpong.config.agents import AgentConfig
+from smartpong.config.agents.neural import NeuralConfig
 from smartpong.config.declared_models import own_config
 from smartpong.config.run import RunConfig
 from smartpong.core.agent import PIECE, Agent, Setup
@@ -48,6 +50,14 @@ def make_agent(
     acts_only: bool = False,
     sparse_features: Callable[[Tensor], SparseRows] | None = None,
 ) -> Agent:
+    neural = config.agent if isinstance(config.agent, NeuralConfig) else None
+    observations = None
+    rewards = None
+    if neural and neural.normalize_observations:
+        features = observations = ObservationNormalizer(features, config.game, observation.device)
+        sparse_features = None
+    if neural and neural.normalize_rewards:
+        rewards = RewardNormalizer(config.game.envs, observation.device)
     setup = Setup(
         game=config.game,
         observation=observation,
@@ -67,7 +77,10 @@ def make_agent(
         agent_config = agent_config.model_copy(update=live)
     with torch.random.fork_rng(devices=[]):  # for a user's learner that draws its first weights as torch.nn does
         torch.default_generator.manual_seed(mix(config.seed, "torch"))
-        return kind(agent_config, setup)
+        agent = kind(agent_config, setup)
+    if observations or rewards:
+        return NormalizedAgent(agent, observations, rewards, live["gamma"], config.agent.outputs == "Q")
+    return agent
 
 
 def load_agent(

@@ -1,8 +1,7 @@
-"""Greedy play with a fixed seed. Each env plays one episode, since the first to finish would be the worst."""
+"""Greedy play of a game in torch. Each env plays one episode, since the first to finish would be the worst."""
 
-import contextlib
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 import torch
@@ -15,7 +14,6 @@ from smartpong.core.game import Game
 from smartpong.core.scene import Frame
 from smartpong.games.base import make_game
 from smartpong.tensors.compiler import Compiler
-from smartpong.tensors.devices import CPU
 from smartpong.tensors.noise import Noise, mix
 from smartpong.training.assembly import Arrays, load_agent
 from smartpong.training.loops import noise_by_step
@@ -33,6 +31,13 @@ class Evaluation(NamedTuple):
     steps: int  # played, by all envs together
     by_points: bool = False  # then it has one episode, which stands for the mean
 
+    @classmethod
+    def of_totals(cls, totals: np.ndarray, frames: list[Frame], steps: int) -> Self:
+        """`totals` is (4, episodes)."""
+        reward, score, length, truncated = totals
+        episodes = {"reward": reward, "score": score, "length": length.astype(np.int64), "truncated": truncated > 0}
+        return cls(episodes, frames, steps)
+
 
 def joined(parts: list[Evaluation]) -> Evaluation:
     episodes = {name: np.concatenate([part.episodes[name] for part in parts]) for name in parts[0].episodes}
@@ -45,7 +50,6 @@ class Evaluator:
     def __init__(
         self, game: Game, act: Callable[[Tensor, Tensor], Decision], noise: Noise, device: torch.device
     ) -> None:
-        """`device` is where the game runs."""
         self.game = game
         self.act = act
         self.observation = game.observe().clone()
@@ -66,16 +70,14 @@ class Evaluator:
             step = self.game.step(decision.action, game_noise)
             observation = step.observation
             totals = step.info.reward, step.info.score, step.info.length, step.info.truncated
-            rows.append(
-                (step.render_state, decision.action, decision.outputs, step.info.score_delta, step.done, *totals)
-            )
-        render_states, action, outputs, score_delta, done, *so_far = map(torch.stack, zip(*rows, strict=True))
+            rows.append((step.render_state, *decision, step.info.score_delta, step.done, *totals))
+        render_states, action, outputs, value, score_delta, done, *so_far = map(torch.stack, zip(*rows, strict=True))
         first_end = (done > 0) & (done.cumsum(0) == 1) & ~self.finished
         self.totals += torch.where(first_end, torch.stack(so_far), 0).sum(1)
         self.points += torch.stack([score_delta.clamp(min=0).sum(), -score_delta.clamp(max=0).sum()])
         self.finished |= first_end.any(0)
         self.observation.copy_(observation)
-        return pack_frames(render_states, action, outputs)
+        return pack_frames(render_states, Decision(action, outputs, value))
 
 
 class _Play(NamedTuple):
@@ -89,9 +91,6 @@ def _prepare(config: RunConfig, arrays: Arrays, seed: int, compiler: Compiler) -
     game = make_game(config.game, mix(seed, "evaluation"), device.torch_device, compiler)
     agent = load_agent(config, game.observe(), game.features, arrays, game.sparse_features)
     noise = Noise(mix(seed, "evaluation"), device.torch_device, seeds_torch=bool(config.references))
-    if not config.game.on_device:
-        evaluator = Evaluator(game, agent.act_greedy, noise, CPU.torch_device)
-        return _Play(evaluator, noise, evaluator.play)
     act_greedy = compiler(agent.act_greedy, batch_axis=0, per_env=True)
 
     def act(observation: Tensor, uniform: Tensor) -> Decision:
@@ -116,23 +115,18 @@ def evaluate(
     game = evaluator.game
     packed = []
     rows = 0
-    steps = 0
-    with contextlib.closing(game):
-        while playing := int((~evaluator.finished).sum()):
-            if abandon(steps):
-                return None
-            noise.redraw(rows)
-            chunk = play_chunk()
-            if with_frames and rows < REPLAY_STEPS:
-                packed.append(chunk.to("cpu", copy=True))
-            rows += CHUNK
-            steps += CHUNK * (game.envs if game_config.on_device else playing)
-            game.skip_finished(evaluator.finished)
-        reward, score, length, truncated = evaluator.totals.cpu().numpy()
-        first_game = torch.cat(packed)[: int(length[0])].tolist() if packed else []
-        frames = unpack_frames(first_game, 0, game, len(game_config.action_names))
-    episodes = {"reward": reward, "score": score, "length": length.astype(np.int64), "truncated": truncated > 0}
-    return Evaluation(episodes, frames, steps)
+    while not evaluator.finished.all():
+        if abandon(rows * game.envs):
+            return None
+        noise.redraw(rows)
+        chunk = play_chunk()
+        if with_frames and rows < REPLAY_STEPS:
+            packed.append(chunk.to("cpu", copy=True))
+        rows += CHUNK
+    totals = evaluator.totals.cpu().numpy()
+    first_game = torch.cat(packed)[: int(totals[2, 0])].tolist() if packed else []
+    frames = unpack_frames(first_game, 0, game, len(game_config.action_names))
+    return Evaluation.of_totals(totals, frames, rows * game.envs)
 
 
 def evaluate_by_points(

@@ -6,8 +6,10 @@ import numpy as np
 
 from smartpong.config.run import RunConfig
 from smartpong.tensors.compiler import Compiler
+from smartpong.tensors.devices import Device
 from smartpong.training.assembly import Arrays
 from smartpong.training.evaluation import POINT_STEPS, Evaluation, evaluate, evaluate_by_points, joined
+from smartpong.training.external_evaluation import ExternalEvaluator
 
 MILESTONES = 20
 TRIAL_EVALUATIONS = 10
@@ -15,10 +17,14 @@ BUDGET = 0.25  # of a run's steps: for the evaluations before its end, and on a 
 COMPILED_ALLOWANCE = 400_000  # steps more, where they take little time, so that a short run has a whole curve
 TENSOR_EPISODES = 32  # of an evaluation before the end
 EXTERNAL_EPISODES = 10
+# A short run's last evaluation of a Gymnasium game begins with a few games, since each may be longer than the run.
+SHORT_RUN, FEW_EPISODES, LEAST_BUDGET = 100_000, 2, 4000
 POINT_ENVS = 32, 320  # the least and the most
 # `smartpong eval` takes no seed below 0, so it never plays the games that chose a checkpoint.
 SEED = -1
 SECOND_ROUND_SEED = -2
+
+Abandon = Callable[[int], bool]
 
 
 def crosses(config: RunConfig, step: int, steps: int, parts: int) -> bool:
@@ -47,32 +53,43 @@ def _with_envs(config: RunConfig, envs: int) -> RunConfig:
     return config.model_copy(update={"game": config.game.model_copy(update={"envs": envs})})
 
 
-def evaluate_midway(
-    config: RunConfig, arrays: Arrays, compiler: Compiler, abandon: Callable[[int], bool]
-) -> Evaluation | None:
-    """`abandon` is asked now and then, with the steps played so far."""
-    game = config.game
-    if game.points_to_win and game.on_device and not config.dataset:
-        affordable = int(budget(config, config.steps) / MILESTONES / POINT_STEPS)
-        envs = int(np.clip(affordable, *POINT_ENVS))
-        return evaluate_by_points(_with_envs(config, envs), arrays, SEED, compiler, abandon)
-    episodes = min(config.eval_episodes, TENSOR_EPISODES if game.on_device else EXTERNAL_EPISODES)
-    game = _with_envs(config, episodes).game
-    return evaluate(config, arrays, game, SEED, compiler, abandon, with_frames=bool(config.dataset))
+class RunEvaluator:
+    """A run's own evaluations. `abandon` is asked now and then, with the steps played so far."""
 
+    def __init__(self, config: RunConfig, device: Device) -> None:
+        self.external = None if config.game.on_device else ExternalEvaluator(config, config.game, device.torch_device)
 
-def evaluate_at_end(
-    config: RunConfig, arrays: Arrays, steps: int, compiler: Compiler, abandon: Callable[[int], bool]
-) -> Evaluation | None:
-    """`eval_episodes` games. Of a Gymnasium game's, after the first few, only as many as the budget pays for."""
-    episodes = config.eval_episodes if config.game.on_device else min(config.eval_episodes, EXTERNAL_EPISODES)
-    first = evaluate(config, arrays, _with_envs(config, episodes).game, SEED, compiler, abandon)
-    if first is None:
-        return None
-    affordable = int((BUDGET * steps - first.steps) / (first.steps / episodes))
-    more = min(config.eval_episodes - episodes, affordable)
-    if more <= 0:
-        return first
-    game = _with_envs(config, more).game
-    second = evaluate(config, arrays, game, SECOND_ROUND_SEED, compiler, abandon, with_frames=False)
-    return second and joined([first, second])
+    def midway(self, config: RunConfig, arrays: Arrays, compiler: Compiler, abandon: Abandon) -> Evaluation | None:
+        """`config` has the live parameters as they are now."""
+        with_frames = bool(config.dataset)
+        if self.external:
+            episodes = min(config.eval_episodes, EXTERNAL_EPISODES)
+            return self.external.play(arrays, episodes, SEED, with_frames=with_frames, abandon=abandon)
+        if config.game.points_to_win and not config.dataset:
+            affordable = int(budget(config, config.steps) / MILESTONES / POINT_STEPS)
+            envs = int(np.clip(affordable, *POINT_ENVS))
+            return evaluate_by_points(_with_envs(config, envs), arrays, SEED, compiler, abandon)
+        game = _with_envs(config, min(config.eval_episodes, TENSOR_EPISODES)).game
+        return evaluate(config, arrays, game, SEED, compiler, abandon, with_frames)
+
+    def at_end(
+        self, config: RunConfig, arrays: Arrays, steps: int, compiler: Compiler, abandon: Abandon
+    ) -> Evaluation | None:
+        """`eval_episodes` games. Of a Gymnasium game's, after the first few, only as many as the budget pays for."""
+        if not self.external:
+            return evaluate(config, arrays, _with_envs(config, config.eval_episodes).game, SEED, compiler, abandon)
+        episodes = min(config.eval_episodes, FEW_EPISODES if steps < SHORT_RUN else EXTERNAL_EPISODES)
+        first = self.external.play(arrays, episodes, SEED, with_frames=True, abandon=abandon)
+        if first is None:
+            return None
+        length = first.steps / episodes
+        affordable = int(max(BUDGET * steps / length, min(EXTERNAL_EPISODES, LEAST_BUDGET / length)))
+        more = min(config.eval_episodes, affordable) - episodes
+        if more <= 0:
+            return first
+        second = self.external.play(arrays, more, SECOND_ROUND_SEED, with_frames=False, abandon=abandon)
+        return second and joined([first, second])
+
+    def close(self) -> None:
+        if self.external:
+            self.external.close()

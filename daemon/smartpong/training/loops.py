@@ -46,6 +46,7 @@ class Loop:
         self.noise = noise_by_step(noise, game, config.agent.rollout)
         self.observation = game.observe().clone()  # (envs, ...): what the next step starts from
         self.act: Callable[[Tensor, Tensor], Decision] = actor.act
+        self.before_step: Callable[[], None] = lambda: None  # it may raise, which drops the rollout
         self.update: Callable[[Rollout], Metrics] = learner.update
 
     def graph_the_agent(self) -> None:
@@ -62,6 +63,7 @@ class Loop:
         decisions = []
         steps = []
         for agent_noise, game_noise in self.noise:
+            self.before_step()
             decision = self.act(observations[-1], agent_noise)
             decision = decision._replace(action=self.game.played_action(decision.action))
             step = self.game.step(decision.action, game_noise)
@@ -92,7 +94,8 @@ class Loop:
 
     def iterate(self) -> Iteration:
         rollout, steps, metrics = self.collect_and_update()
-        frames = pack_frames(torch.stack([step.render_state for step in steps]), rollout.action, rollout.outputs)
+        decisions = Decision(rollout.action, rollout.outputs, rollout.value)
+        frames = pack_frames(torch.stack([step.render_state for step in steps]), decisions)
         return Iteration(rollout, record(self.config.game, steps, frames, metrics))
 
     def pending(self) -> dict[str, Tensor]:
@@ -132,8 +135,11 @@ class OverlappedLoop(Loop):
             copy.copy_(original)
         self.stream.wait_for_caller()
         learning = self.pool.submit(self._learn, self.previous)
-        self.previous, steps = self.collect()
-        return self.previous, steps, learning.result()
+        try:
+            self.previous, steps = self.collect()
+        finally:
+            metrics = learning.result()
+        return self.previous, steps, metrics
 
     def _learn(self, rollout: Rollout | None) -> Metrics:
         with self.stream.running():

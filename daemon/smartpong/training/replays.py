@@ -1,12 +1,15 @@
 """Replay frames of env 0. They are packed into rows of numbers on the device, and unpacked only when wanted."""
 
+import itertools
 from collections.abc import Sequence
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from smartpong.agents.parts.actions import ILLEGAL
 from smartpong.config.games import GameConfig
+from smartpong.core.agent import Decision
 from smartpong.core.game import Game
 from smartpong.core.scene import Frame
 
@@ -14,17 +17,20 @@ CLIP_FRAMES = 300
 SPARSE_CLIP_FRAMES = 1500  # some Gymnasium games are drawn only now and then
 
 
-def pack_frames(render_states: Tensor, action: Tensor, outputs: Tensor) -> Tensor:
-    """A row per step: the action, the policy's outputs and the game's render state."""
-    return torch.cat([action[:, :1].float(), outputs[:, :, 0], render_states.to(action.device, torch.float32)], 1)
+def pack_frames(render_states: Tensor, decisions: Decision) -> Tensor:
+    """A row per step: the action, the value, the policy's outputs and the game's render state. Each has steps first."""
+    action, outputs, value = decisions
+    states = render_states.to(action.device, torch.float32)
+    return torch.cat([action[:, :1].float(), value[:, :1], outputs[:, :, 0], states], 1)
 
 
 def unpack_frames(rows: Sequence[Sequence[float]], first: int, game: Game, actions: int) -> list[Frame]:
     frames = []
-    for number, row in enumerate(rows, first):
-        if scene := game.scene(row[1 + actions :]):
-            outputs = [round(value, 4) for value in row[1 : 1 + actions]]
-            frames.append(Frame(number, scene.to_json(), int(row[0]), outputs))
+    scenes = game.replay_scenes([row[2 + actions :] for row in rows])
+    for number, (action, value, *rest), scene in zip(itertools.count(first), rows, scenes):
+        if scene:
+            outputs = [round(output, 4) if output > ILLEGAL / 2 else None for output in rest[:actions]]
+            frames.append(Frame(number, scene._replace(value=round(value, 4)).to_json(), int(action), outputs))
     return frames
 
 

@@ -34,8 +34,10 @@ class Trainer:
 
     def __init__(self, config: RunConfig, device: Device, step: int = 0, dataset: Arrays | None = None) -> None:
         overlaps = config.overlaps(on_gpu=device.asynchronous)
-        # The number decides the order of sums, and so the bits of a run. A built-in game that overlaps takes one.
-        torch.set_num_threads(config.threads - 1 if overlaps and config.on_device else config.threads)
+        # The number decides the order of sums, and so the bits of a run. One is for a built-in game, even where it
+        # cannot overlap: splitting a small network's products in two is slower than not.
+        is_spare = config.threads > 1 and config.on_device and not (config.has_own_tensor_code or device.asynchronous)
+        torch.set_num_threads(config.threads - 1 if is_spare else config.threads)
         self.config = config
         self.device = device
         self.step = step
@@ -83,6 +85,8 @@ class Trainer:
 
     def warm_up(self) -> None:
         """Compiles and captures the graphs by playing an iteration, then undoes it. A checkpoint is loaded after."""
+        if not (self.compiler.enabled or self.device.asynchronous or isinstance(self.loop, OverlappedLoop)):
+            return
         with self.compiler.rehearsal(), undoing(self.changing_state(), self.buffers()):
             self.noise.redraw(-1)
             self.advance()
@@ -109,7 +113,7 @@ class Trainer:
             diagnosis = self.agent.diagnose(self.latest.rollout)
         report = self.metrics.flush(self.episodes, diagnosis)
         self.episodes += len(report.episodes["episode"])
-        report.metrics.update(self.values)
+        report.metrics.update(self.game.take_metrics() | self.values)
         return report
 
     def changing_state(self) -> list[Tensor]:

@@ -8,9 +8,10 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from smartpong.agents.parts.normalization import NormalizedAgent
 from smartpong.config.run import RunConfig
 from smartpong.config.timeline import Timeline
-from smartpong.core.agent import Decision
+from smartpong.core.agent import Agent, Decision
 from smartpong.core.errors import SmartPongError
 from smartpong.games.base import TensorGame
 from smartpong.tensors.devices import Device
@@ -46,8 +47,12 @@ def _address(tensor: Tensor) -> int:
     return tensor.untyped_storage().data_ptr()
 
 
+def _learner(trainer: Trainer) -> Agent:
+    return trainer.agent.learner if isinstance(trainer.agent, NormalizedAgent) else trainer.agent
+
+
 def _owned_values(trainer: Trainer) -> dict[str, Value]:
-    values = dict(_values(f"{type(trainer.agent).__name__}", vars(trainer.agent)))
+    values = dict(_values(type(_learner(trainer)).__name__, vars(_learner(trainer))))
     if isinstance(trainer.game, TensorGame):
         values |= _values(f"{type(trainer.game).__name__}", vars(trainer.game))
     return values
@@ -62,10 +67,10 @@ def _lost_state(path: str, how: str) -> SmartPongError:
 
 def _check_interface(trainer: Trainer) -> None:
     """So that a slip shows where it was made."""
-    name = type(trainer.agent).__name__
+    name = type(_learner(trainer)).__name__
     envs = trainer.game.envs
     observation = trainer.game.observe()
-    decision = trainer.agent.act(observation, torch.zeros(envs, device=observation.device))
+    decision = _learner(trainer).act(observation, torch.zeros(envs, device=observation.device))
     if not isinstance(decision, Decision):
         raise SmartPongError(f"{name}.act must return a Decision.")
     shapes = {"action": (envs,), "outputs": (len(trainer.config.game.action_names), envs), "value": (envs,)}

@@ -1,5 +1,6 @@
 """A run in a worker's hands: train, log, evaluate and commit until it ends or is halted."""
 
+import contextlib
 import copy
 import gc
 import math
@@ -16,7 +17,7 @@ from smartpong.config.timeline import Edit, Timeline
 from smartpong.core.errors import SmartPongError
 from smartpong.core.home import Home
 from smartpong.core.scene import LIVE_FRAMES
-from smartpong.core.user_code import look_in
+from smartpong.core.user_code import run_in
 from smartpong.protocol.worker_messages import Job
 from smartpong.store import datasets
 from smartpong.store.checkpoints import Checkpoint, Progress
@@ -25,6 +26,7 @@ from smartpong.tensors.compiler import Compiler, missing_tool, triton_failure
 from smartpong.tensors.devices import CPU, Cuda
 from smartpong.training import evaluation_plan
 from smartpong.training.evaluation import Evaluation
+from smartpong.training.preview import Preview
 from smartpong.training.trainer import Snapshot, Trainer
 from smartpong.training.user_checks import check_user_code
 from smartpong.worker.link import Link
@@ -38,6 +40,10 @@ LARGE_BYTES = 1 << 20
 
 class Diverged(SmartPongError):
     pass
+
+
+class Halted(Exception):
+    """In the middle of a rollout."""
 
 
 class Session:
@@ -54,7 +60,9 @@ class Session:
         self.telemetry.committed(self.progress)
         self.telemetry.enter("compiling" if self.config.compile else "starting")
         if self.config.references:
-            look_in(job.code_folder)
+            run_in(job.code_folder)
+        elif self.config.compile and self.config.game.on_device and not job.on_gpu:
+            link.clip = Preview(self.config, checkpoint.state if checkpoint else {}).clip
         path = self.config.dataset
         dataset = datasets.read(Path(path), self.config.game, self.config.dataset_id) if path else None
         self.device = Cuda(job.graphs) if job.on_gpu else CPU
@@ -79,6 +87,9 @@ class Session:
         self.journal = Journal(home, job.run_id, self.telemetry.committed)
         self.unlogged_seconds = 0.0
         self.began = time.monotonic() - self.progress.seconds
+        self.evaluator = evaluation_plan.RunEvaluator(self.config, self.device)
+        if not self.config.on_device:
+            self.trainer.loop.before_step = self._before_external_step
         link.clip = lambda: self.trainer.metrics.recent_frames.clip(LIVE_FRAMES)
 
     def _compiled_if_possible(self, what: str, work: Callable[[bool], T], compiled: bool) -> tuple[T, bool]:
@@ -110,20 +121,29 @@ class Session:
         """Returns whether the run reached its end."""
         try:
             self.telemetry.enter("training")
-            while not self.link.halted.is_set():
-                if self._milestone_due():
-                    self._keep_milestone()
-                elif self.trainer.step >= self.timeline.steps:
-                    return True
-                else:
-                    self._iterate()
+            with contextlib.suppress(Halted):
+                while not self.link.halted.is_set():
+                    if self._milestone_due():
+                        self._keep_milestone()
+                    elif self.trainer.step >= self.timeline.steps:
+                        return True
+                    else:
+                        self._iterate()
+            self.telemetry.enter("saving")
             if self.trainer.step != self.committed_step:
                 self._flush_metrics()
                 self._commit()
             return False
         finally:
-            self.trainer.loop.close()
             self.journal.close()
+            self.evaluator.close()
+            self.trainer.loop.close()
+
+    def _before_external_step(self) -> None:
+        """A rollout of a slow game can take minutes, and a resume would not go on with it anyway."""
+        if self.link.halted.is_set():
+            raise Halted
+        self.telemetry.show_life()
 
     def _iterate(self) -> None:
         began = time.perf_counter()
@@ -246,14 +266,15 @@ class Session:
         def abandon(so_far: int) -> bool:
             nonlocal played
             played = so_far
+            self.telemetry.show_life()
             is_bounded = not has_ended and evaluation_plan.has_budget(config)
             return self.link.halted.is_set() or (is_bounded and not self._within_budget(played, steps))
 
         def play(compiled: bool) -> Evaluation | None:
             compiler = Compiler(compiled, self.device, config.has_own_tensor_code)
             if has_ended:
-                return evaluation_plan.evaluate_at_end(config, state, steps, compiler, abandon)
-            return evaluation_plan.evaluate_midway(config, state, compiler, abandon)
+                return self.evaluator.at_end(config, state, steps, compiler, abandon)
+            return self.evaluator.midway(config, state, compiler, abandon)
 
         result, self.compiles_evaluations = self._compiled_if_possible(
             "Evaluations are", play, self.compiles_evaluations

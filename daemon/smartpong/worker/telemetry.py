@@ -40,7 +40,10 @@ class Telemetry:
             first_time, first_step = self.samples[0]
             if first_time < now:
                 self.speed = (step - first_step) / (now - first_time)
-        if now - self.sent >= INTERVAL:
+        self.show_life()
+
+    def show_life(self) -> None:
+        if time.monotonic() - self.sent >= INTERVAL:
             self._send()
 
     def add_window(self, metrics: Mapping[str, float]) -> None:

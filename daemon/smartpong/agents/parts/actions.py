@@ -5,6 +5,18 @@ from collections.abc import Mapping
 import torch
 from torch import Tensor
 
+ILLEGAL = -1e9  # the logit or Q value of an action that a game's mask forbids
+
+
+def legal_actions(observation: Tensor, actions: int) -> Tensor:
+    """(actions, batch), from the stored observations of a game that has a mask."""
+    return observation[:, -actions:].T > 0
+
+
+def masked(outputs: Tensor, observation: Tensor, actions: int) -> Tensor:
+    """Any rows after the actions', such as a critic's, stay as they are."""
+    return torch.cat([torch.where(legal_actions(observation, actions), outputs[:actions], ILLEGAL), outputs[actions:]])
+
 
 def sample(probabilities: Tensor, uniform: Tensor) -> Tensor:
     """The action in whose stretch of [0, 1) `uniform` falls."""
@@ -30,14 +42,15 @@ def greedy(q: Tensor) -> Tensor:
 
 
 def explore(q: Tensor, kind: str, live: Mapping[str, Tensor]) -> Tensor:
-    """The probabilities with which a value learner acts: softmax or greedy, mixed with random actions."""
+    """The probabilities with which a value learner acts: softmax or greedy, mixed with random legal actions."""
     if kind == "softmax":
         epsilon = live["softmax_epsilon"]
         policy = ((q - q.amax(0)) / live["temperature"].clamp(min=1e-30)).softmax(0)
     else:
         epsilon = live["epsilon"]
         policy = greedy(q)
-    return (1 - epsilon) * policy + epsilon / len(q)
+    legal = (q > ILLEGAL / 2).float()
+    return (1 - epsilon) * policy + epsilon * legal / legal.sum(0).clamp(min=1)
 
 
 def entropy_of(log_probabilities: Tensor) -> Tensor:

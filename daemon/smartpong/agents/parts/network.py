@@ -11,6 +11,7 @@ from typing import Any, Self
 import torch
 from torch import Tensor
 
+from smartpong.agents.parts.actions import masked
 from smartpong.core.agent import PIECE, Metrics, check_metrics
 
 # From (batch, ...) observations to (outputs, batch). With the batch last, a softmax over a few actions vectorises.
@@ -23,6 +24,7 @@ class Network(ABC):
 
     dtype = torch.float32  # of hidden layers
     hidden_matrices: list[str]  # the weights that Muon orthogonalises
+    masked_actions = 0  # how many actions the game has, if it says which are legal
     transposed: tuple[str, ...] = ()  # the matrices that a flat vector holds column by column
 
     def __init__(self, tensors: Mapping[str, Tensor], buffers: Buffers, device: torch.device) -> None:
@@ -33,8 +35,12 @@ class Network(ABC):
     @abstractmethod
     def forward(self, weights: Tensor, buffers: Buffers, observation: Tensor, training: bool) -> Tensor: ...
 
+    def _outputs(self, weights: Tensor, buffers: Buffers, observation: Tensor, training: bool) -> Tensor:
+        outputs = self.forward(weights, buffers, observation, training)
+        return masked(outputs, observation, self.masked_actions) if self.masked_actions else outputs
+
     def __call__(self, observation: Tensor) -> Tensor:
-        return self.forward(self.weights, self.buffers, observation, training=False)
+        return self._outputs(self.weights, self.buffers, observation, training=False)
 
     def gradient(self, loss: Callable[..., tuple[Tensor, Metrics]], *arguments: Any) -> tuple[Tensor, Metrics]:
         """The flat gradient of `loss(network, *arguments)`, and the metrics that it returns.
@@ -47,7 +53,7 @@ class Network(ABC):
             buffers = {name: tensor.clone() for name, tensor in self.buffers.items()}
 
             def network(observation: Tensor) -> Tensor:
-                return self.forward(weights, buffers, observation, training=True)
+                return self._outputs(weights, buffers, observation, training=True)
 
             value, metrics = loss(network, *arguments)
             check_metrics(metrics)

@@ -15,9 +15,8 @@ RolloutLength = Annotated[
 Gamma = Annotated[
     Scheduled,
     Param(
-        "The discount. More makes the agent care about later rewards, and makes learning noisier.",
+        "The discount. More makes the agent care about later rewards, and learning noisier. 1 needs episodes that end.",
         *(0, 1, (0.9, 0.999)),
-        open_high=True,
         live=True,
     ),
 ]

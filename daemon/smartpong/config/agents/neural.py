@@ -79,6 +79,12 @@ class NeuralConfig(AgentConfig):
             open_low=True,
         ),
     ] = 1.0
+    normalize_observations: Annotated[
+        bool, Param("Standardises each input by its mean and deviation so far, which are saved with the weights.")
+    ] = False
+    normalize_rewards: Annotated[
+        bool, Param("Divides rewards by the typical size of the returns so far, so that their unit does not matter.")
+    ] = False
     activation: Annotated[
         Literal["relu", "leaky-relu", "tanh"],
         Param("The hidden units. relu is fastest, leaky-relu cannot die, and tanh is bounded."),
@@ -103,6 +109,12 @@ class NeuralConfig(AgentConfig):
     @property
     def classes(self) -> tuple[str, ...]:
         return self.id, self.network
+
+    def idle_keys(self) -> set[str]:
+        unused = {"mlp": {"conv"}, "cnn": set()}.get(
+            self.network, {"conv", "hidden", "activation", "init", "layer_norm"}
+        )
+        return super().idle_keys() | unused
 
     def hidden_layers(self, game: GameConfig) -> list[Layer]:
         """The hidden layers of a built-in network."""
@@ -153,9 +165,10 @@ class NeuralConfig(AgentConfig):
         return super().memory_bytes(game) + 4 * floats
 
     def layout(self, game: GameConfig) -> object:
+        shared = super().layout(game), game.shape, self.normalize_observations, self.normalize_rewards
         if self.network_facts:
-            return super().layout(game), game.shape, self.network, self.network_facts.weights
-        return super().layout(game), game.shape, self.weight_shapes(game), self.layer_norm
+            return shared, self.network, self.network_facts.weights
+        return shared, self.weight_shapes(game), self.layer_norm
 
     def check(self, game: GameConfig) -> None:
         if self.network == "cnn" and len(game.shape) != 3:

@@ -37,6 +37,11 @@ class ExplorationConfig(AgentConfig):
         Param("For softmax: the chance of a random action. More explores more.", 0, 1, (0, 0.1), live=True),
     ] = 0.0
 
+    def idle_keys(self) -> set[str]:
+        return super().idle_keys() | (
+            {"epsilon"} if self.exploration == "softmax" else {"temperature", "softmax_epsilon"}
+        )
+
 
 class TDLambdaConfig(MinibatchConfig, ExplorationConfig):
     implementation = "smartpong.agents.td_lambda:TDLambda"
@@ -102,6 +107,9 @@ class DQNConfig(NeuralConfig, ExplorationConfig):
         ),
     ] = 0.0
 
+    def idle_keys(self) -> set[str]:
+        return super().idle_keys() | (set() if self.replay else {"memory"})
+
     def layout(self, game: GameConfig) -> object:
         return super().layout(game), self.dueling
 
@@ -143,12 +151,14 @@ class QTableConfig(ExplorationConfig):
 
     def check(self, game: GameConfig) -> None:
         if not game.axes:
-            raise SmartPongError(f"A Q table needs a few bounded numbers, which this {game.id} does not give. Use dqn.")
+            raise SmartPongError(
+                f"A Q table needs a few indexes or bounded numbers, which this {game.id} does not give. Use dqn."
+            )
         for name in self.bins.keys() - game.axes.keys():
             raise unknown("state value for agent.bins called", name, game.axes)
         if self.entries(game) > MAX_TABLE:
             raise SmartPongError(
-                f"The table has {self.entries(game):,} entries; the limit is {MAX_TABLE:,}. Lower bins."
+                f"The table has {self.entries(game):.3g} entries; the limit is {MAX_TABLE:,}. Lower bins, or use dqn."
             )
 
     def memory_bytes(self, game: GameConfig) -> int:

@@ -2,26 +2,20 @@
 
 import math
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, NamedTuple
+from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import Field
 
+from smartpong.config.axis import Axis
 from smartpong.config.base import Count, Model, Param, is_empty
 from smartpong.config.declaration import Declaration
+
+CORE_KEYS = ("emulator_threads", "processes")  # they change a run's speed, and never its results
 
 Envs = Annotated[
     Count,
     Param("Games played at once. More gives more steps a second, and fewer updates.", 1, 1_000_000, (256, 32768)),
 ]
-
-
-class Axis(NamedTuple):
-    """One value of a stored observation, as a Q table cuts it into equal bins."""
-
-    column: int
-    low: float
-    high: float
-    bins: int
 
 
 class GameConfig(Model):
@@ -36,7 +30,9 @@ class GameConfig(Model):
     # For `smartpong play`, where a key chooses the action of its name.
     human_settings: ClassVar[dict[str, object]] = {}
     held_action: ClassVar[str | None] = None  # if the last key's action goes on with no key held: the first one
-    two_sided: ClassVar[bool] = False  # whether a person can take the opponent's place
+    two_sided: ClassVar[bool] = (
+        False  # whether its scene ends in two paddles and a ball, and a person can take either side
+    )
 
     id: str
     envs: Envs = 1024
@@ -46,6 +42,21 @@ class GameConfig(Model):
     def complete(cls, values: dict[str, Any], folder: Path) -> dict[str, Any]:
         """Adds what must be looked up once, when a run is queued. A stored config never looks anything up."""
         return values
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        """The names of what it is built from, each built in or of a user's module."""
+        return (self.id,)
+
+    @property
+    def masked(self) -> bool:
+        """Whether a stored observation is a row that ends in a 1 for each legal action, and a 0 for each other."""
+        return False
+
+    @property
+    def one_hot_columns(self) -> list[range]:
+        """Of the network's input."""
+        return []
 
     @property
     def action_names(self) -> tuple[str, ...]:
@@ -58,7 +69,7 @@ class GameConfig(Model):
 
     @property
     def bounds(self) -> tuple[float, float]:
-        """Of every value of the network's input."""
+        """Of every value of the network's input, if that is no picture."""
         return -1, 1
 
     @property
@@ -111,6 +122,19 @@ class GameConfig(Model):
         return 0
 
     @property
+    def play_cores(self) -> int:
+        """The cores that it plays on."""
+        return 1
+
+    def on_cores(self, cores: int) -> Self:
+        """Playing on up to this many. Results do not depend on their number."""
+        return self
+
+    @property
+    def evaluation_epsilon(self) -> float:
+        return 0
+
+    @property
     def rules(self) -> dict[str, object]:
         """What must be equal for games in progress and remembered steps to carry over to a fork."""
-        return self.model_dump(exclude={"envs", "declaration", "emulator_threads"})
+        return self.model_dump(exclude={"envs", "declaration", *CORE_KEYS})

@@ -1,10 +1,21 @@
 """Atari Pong: the replica, and the real emulator seen in the same way."""
 
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal, Self
 
-from smartpong.config.base import Count, Number, Param
+from pydantic import BeforeValidator
+
+from smartpong.config.base import Count, Number, Param, parse_inline
 from smartpong.config.games import Axis, GameConfig
-from smartpong.config.games.external import PICTURE_SIDE, EmulatorThreads, ExternalEnvs, OwnFrameskip, OwnSticky
+from smartpong.config.games.external import (
+    NOOP_MAX,
+    PICTURE_SIDE,
+    EmulatorThreads,
+    EvalEpsilon,
+    ExternalEnvs,
+    Own,
+    OwnFrameskip,
+    OwnSticky,
+)
 
 MAX_FRAMES = 108_000
 ACTIONS = ("stay", "fire", "up", "down", "up+fire", "down+fire")
@@ -17,6 +28,7 @@ EMULATED_IDS = {  # with each one's mean frame skip
     "PongNoFrameskip-v4": 1,
 }
 NOT_STICKY = ("Pong-v4", "PongNoFrameskip-v4")  # the others have 0.25
+SWITCHES = {"difficulty": 4, "mode": 2}  # how many positions each has
 AXES = {  # columns and scales are those of games.pong.observation.state_observation
     "ball_x": Axis(0, -1.9, 1.7, 16),
     "ball_y": Axis(1, -1.8, 1.8, 8),
@@ -30,10 +42,19 @@ AXES = {  # columns and scales are those of games.pong.observation.state_observa
 }
 
 
+def _switches(value: object) -> object:
+    options = parse_inline(value)
+    for name, position in options.items() if isinstance(options, dict) else ():
+        if position not in range(SWITCHES.get(name, 0)):
+            raise ValueError("Pong takes only a difficulty from 0 to 3, and a mode of 0 or 1")
+    return options
+
+
 class AnyPongConfig(GameConfig):
     levels = ((-20.7, "random"), (14.6, "human"))
-    difficulty = ("frameskip", "sticky")
+    difficulty: ClassVar[tuple[str, ...]] = ("frameskip", "sticky")
     points_to_win = 21
+    two_sided = True
 
     observation: Annotated[
         Literal["state", "pixels"],
@@ -53,6 +74,11 @@ class AnyPongConfig(GameConfig):
     ] = 4
     difference: Annotated[bool, Param("For pixels: the last frame less the one before, in place of a stack.")] = False
 
+    def idle_keys(self) -> set[str]:
+        if not self.stack:
+            return {"size", "frames", "difference"}
+        return {"frames"} if self.difference else set()
+
     @property
     def action_names(self) -> tuple[str, ...]:
         return tuple(ACTIONS[action] for action in ACTION_SETS[self.actions])
@@ -69,7 +95,7 @@ class AnyPongConfig(GameConfig):
 
     @property
     def bounds(self) -> tuple[float, float]:
-        return (-1, 1) if self.stack else (-8, 8)
+        return -8, 8
 
     @property
     def axes(self) -> dict[str, Axis]:
@@ -111,12 +137,34 @@ class EmulatedPongConfig(AnyPongConfig):
     summary = "Atari Pong on the real emulator, from its RAM or its screen. Also Pong-v0 and PongNoFrameskip-v4."
     nature = "real emulator"
     on_device = False
+    difficulty = ("frameskip", "sticky", "options", "noop_max", "eval_epsilon")
 
     id: str = "ALE/Pong-v5"
     envs: ExternalEnvs = 16
     frameskip: OwnFrameskip = None
     sticky: OwnSticky = None
+    options: Annotated[
+        dict[str, Count],
+        BeforeValidator(_switches),
+        Param("The console's switches: difficulty from 0 to 3 and mode 0 or 1, such as {difficulty = 1}."),
+    ] = {}
+    noop_max: Annotated[
+        Count | None,
+        Own,
+        Param(
+            f"A game starts after up to this many idle frames. own is {NOOP_MAX} with no sticky actions, and else 0.",
+            *(0, 1000, (0, 30)),
+        ),
+    ] = None
+    eval_epsilon: EvalEpsilon = 0.0
     emulator_threads: EmulatorThreads = 8
+
+    @property
+    def idle_frames(self) -> int:
+        """The most that a game starts with. With neither these nor sticky actions, every game would be the same."""
+        if self.noop_max is not None:
+            return self.noop_max
+        return 0 if self.replica_rules()["sticky"] else NOOP_MAX
 
     def replica_rules(self) -> dict[str, float]:
         """With which the replica plays as this does. It has no frame skip that varies, and takes the mean."""
@@ -126,13 +174,24 @@ class EmulatedPongConfig(AnyPongConfig):
 
     @property
     def native(self) -> bool:
-        """Whether ale-py's vector env applies: it has no RAM, and no frame skip that varies."""
+        """Whether ale-py's vector env applies: it has no RAM, no switches and no frame skip that varies."""
         varies = self.frameskip is None and self.id in ("Pong-v0", "Pong-v4")
-        return bool(self.stack) and self.reward == "sparse" and not varies
+        return bool(self.stack) and self.reward == "sparse" and not varies and not self.options
 
     @property
     def background_threads(self) -> int:
+        return self.play_cores
+
+    @property
+    def play_cores(self) -> int:
         return min(self.emulator_threads, self.envs)
+
+    def on_cores(self, cores: int) -> Self:
+        return self.model_copy(update={"emulator_threads": cores})
+
+    @property
+    def evaluation_epsilon(self) -> float:
+        return self.eval_epsilon
 
     @property
     def stored_bytes(self) -> int:

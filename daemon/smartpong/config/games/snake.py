@@ -51,6 +51,9 @@ class SnakeConfig(GameConfig):
         Number, Param("A snake is cut off after this many times the board's cells without food.", 0.1, 100, (1, 4))
     ] = 2.0
 
+    def idle_keys(self) -> set[str]:
+        return set() if self.observation == "grid" else {"show_head", "show_direction"}
+
     @property
     def action_names(self) -> tuple[str, ...]:
         return ("straight", "left", "right") if self.actions == 3 else ("up", "right", "down", "left")

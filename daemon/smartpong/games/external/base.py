@@ -12,6 +12,7 @@ from smartpong.core.game import Game, TimeStep
 from smartpong.core.scene import Scene
 from smartpong.games.episodes import EpisodeTracker, Outcome
 from smartpong.games.external.vector_envs import StepResults, VectorEnv
+from smartpong.games.seen import as_rgb
 
 KEPT_PICTURES = 3200
 
@@ -21,6 +22,8 @@ class ExternalGame(Game):
 
     config: GameConfig
     aspect = 4 / 3
+    evaluating = False
+    keeps_seen = False  # whether the agent sees a picture, and another than the replays show
 
     def __init__(self, config: GameConfig, seed: int, device: torch.device, vector_env: VectorEnv) -> None:
         self.config = config
@@ -55,6 +58,7 @@ class ExternalGame(Game):
         self.frame = self.encode(self.frames)
         self.tracker = EpisodeTracker(self.frame, self.config.stack, torch.float64)
         self.pictures: dict[int, np.ndarray] = {}
+        self.seen: dict[int, Tensor] = {}  # the observations of those steps
         self.steps = 0
         self.rendering = True
 
@@ -65,8 +69,11 @@ class ExternalGame(Game):
         number = self.steps % 2**24  # exact in float32
         if self.rendering and (picture := self.picture()) is not None:
             self.pictures[number] = picture
-            if len(self.pictures) > KEPT_PICTURES:
-                del self.pictures[next(iter(self.pictures))]
+            if self.keeps_seen:
+                self.seen[number] = self.tracker.observation(self.frame)[:1].clone()
+            for kept in (self.pictures, self.seen):
+                if len(kept) > KEPT_PICTURES:
+                    del kept[next(iter(kept))]
         return torch.tensor([number])
 
     def step(self, action: Tensor, noise: Tensor) -> TimeStep:
@@ -80,7 +87,7 @@ class ExternalGame(Game):
         return step._replace(observation=step.observation.to(self.device, non_blocking=True))
 
     def skip_finished(self, finished: Tensor) -> None:
-        self.rendering = not finished[0] and self.steps < KEPT_PICTURES
+        """Says that these envs are no longer read."""
         self.vector_env.skip_finished(finished.numpy())
 
     def scene(self, render_state: Sequence[float]) -> Scene | None:
@@ -89,6 +96,13 @@ class ExternalGame(Game):
             return None
         rgb = np.broadcast_to(np.atleast_3d(picture), (*picture.shape[:2], 3))
         return Scene.of_pixels(rgb.tobytes(), picture.shape[1], len(picture), self.aspect)
+
+    def replay_scenes(self, render_states: Sequence[Sequence[float]]) -> list[Scene | None]:
+        scenes = super().replay_scenes(render_states)
+        for place, (scene, row) in enumerate(zip(scenes, render_states, strict=True)):
+            if scene and (observation := self.seen.get(int(row[0]))) is not None:
+                scenes[place] = scene.with_seen(as_rgb(self.features(observation), self.config)[0])
+        return scenes
 
     def close(self) -> None:
         self.vector_env.close()

@@ -1,6 +1,5 @@
 """Pong on the real emulator, read from its RAM or its screen into the replica's terms."""
 
-import functools
 from collections.abc import Sequence
 
 import numpy as np
@@ -10,16 +9,10 @@ from torch import Tensor
 from smartpong.config.games.pong import EmulatedPongConfig
 from smartpong.core.scene import Scene
 from smartpong.games.episodes import Outcome
+from smartpong.games.external.atari import Atari, AtariVectorEnv, atari_options, read_ram
 from smartpong.games.external.base import ExternalGame
 from smartpong.games.external.process_env import spread_over_cores
-from smartpong.games.external.vector_envs import (
-    AtariVectorEnv,
-    StepResults,
-    VectorEnv,
-    atari_options,
-    make_env,
-    read_ram,
-)
+from smartpong.games.external.vector_envs import StepResults, VectorEnv
 from smartpong.games.pong import observation as pong_observation
 from smartpong.games.pong import pixels
 from smartpong.games.pong.rules import Court
@@ -41,14 +34,15 @@ class EmulatedPong(ExternalGame):
     config: EmulatedPongConfig
 
     def __init__(self, config: EmulatedPongConfig, seed: int, device: torch.device, compiler: Compiler) -> None:
-        options = atari_options(config.frameskip, config.sticky)
+        options = atari_options(config.frameskip, config.sticky) | config.options
+        options["obs_type"] = "grayscale" if config.stack else "ram"
+        atari = Atari(config.id, options, noop_max=config.idle_frames)
         vector_env: VectorEnv
         if config.native:
-            vector_env = AtariVectorEnv(config.id, config.envs, config.emulator_threads, options, None)
+            vector_env = AtariVectorEnv(atari, config.envs, config.emulator_threads, None)
         else:
-            options["obs_type"] = "grayscale" if config.stack else "ram"
-            make_one = functools.partial(make_env, config.id, options, None)
-            vector_env = self.singles = spread_over_cores(make_one, config.envs, config.emulator_threads)
+            vector_env = self.singles = spread_over_cores(atari.make, config.envs, config.emulator_threads)
+        self.keeps_seen = config.native
         super().__init__(config, seed, device, vector_env)
 
     def restart(self) -> None:
@@ -72,7 +66,7 @@ class EmulatedPong(ExternalGame):
         return pixels.count_foreground(torch.from_numpy(frames), self.config.size)
 
     def outcome(self, results: StepResults) -> Outcome:
-        raw_reward, terminated, truncated = map(torch.from_numpy, results[1:])
+        raw_reward, terminated, truncated = map(torch.from_numpy, results[1:4])
         reward = pong_observation.shaped(raw_reward, self.court, self.config) if self.court else raw_reward
         return Outcome(reward, terminated, truncated, terminal=raw_reward != 0, raw_reward=raw_reward)
 

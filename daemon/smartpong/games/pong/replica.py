@@ -18,6 +18,7 @@ from smartpong.tensors.compiler import Compiler
 class Pong(TensorGame[Court]):
     config: PongConfig
     same_bits_compiled = True
+    shows_its_input = True
 
     def __init__(self, config: PongConfig, seed: int, device: torch.device, compiler: Compiler) -> None:
         super().__init__(config, seed, device, compiler)
@@ -33,7 +34,7 @@ class Pong(TensorGame[Court]):
         for frame in range(self.config.frameskip):
             # The old action survives frame k only if it survived all before it, so one draw decides the whole step.
             sticks = noise[0] < self.config.sticky ** (frame + 1)
-            court = play_frame(court, torch.where(sticks, court.held, chosen))
+            court = play_frame(court, torch.where(sticks, court.held, chosen), self.opponent_move)
         court = court._replace(chosen=chosen, moved=court.player - before.player)
         raw_reward = (
             (court.player_score - before.player_score) - (court.opponent_score - before.opponent_score)
@@ -46,6 +47,9 @@ class Pong(TensorGame[Court]):
             terminal=raw_reward != 0,
             raw_reward=raw_reward,
         )
+
+    def waits_for_serve(self) -> bool:
+        return bool(self.current.timer[0] > self.config.frameskip)
 
     def observation(self, state: Court) -> Tensor:
         return pixels.positions(state) if self.config.stack else pong_observation.state_observation(state)

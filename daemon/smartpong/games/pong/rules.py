@@ -16,6 +16,7 @@ LEFT_GOAL, RIGHT_GOAL = 52, 205
 TOP_WALL, BOTTOM_WALL = 45, 206
 PLAYER_X, OPPONENT_X, PADDLE_DEPTH = 188, 64, 4
 MAX_SPEED = 4
+PERSONS_RANGE = 47, 195  # of the left paddle, which then reaches both walls and stays in sight
 # The paddle is a potentiometer: a button turns it, and the console reads its resistance.
 TURN, MIN_RESISTANCE, MAX_RESISTANCE = 23_000, 27_450, 790_196
 
@@ -56,7 +57,8 @@ def between(value: Tensor, low: int, high: int) -> Tensor:
     return (value >= low) & (value <= high)
 
 
-def play_frame(court: Court, action: Tensor) -> Court:
+def play_frame(court: Court, action: Tensor, opponent_move: int | None = None) -> Court:
+    """With `opponent_move`, -1 for up or 1 for down, a person moves the opponent's paddle."""
     frame = court.frame + 1
     counter = frame + FIRST_COUNTER
 
@@ -92,6 +94,8 @@ def play_frame(court: Court, action: Tensor) -> Court:
     # The opponent follows the ball, and rests on one frame in eight.
     opponent = where(serve, CENTRE, court.opponent)
     opponent = where((counter & 7) == 1, opponent, opponent + 2 * (y - opponent).clamp(-1, 1))
+    if opponent_move is not None:
+        opponent = where(court.frame == 0, CENTRE, court.opponent + 2 * opponent_move).clamp(*PERSONS_RANGE)
 
     return court._replace(
         frame=frame,

@@ -3,7 +3,7 @@
 import contextlib
 import gc
 import json
-import multiprocessing
+import multiprocessing.connection
 import os
 import pickle
 import sys
@@ -31,7 +31,6 @@ AOT_OPTIONS: dict[str, Any] = OPTIONS | {
     "aot_inductor.precompile_headers": False,  # that takes longer than it saves in a run's few builds
     "aot_inductor.compile_wrapper_opt_level": "O0",
 }
-BACKGROUND_NICENESS = 10
 
 
 def _compile(trace: "Trace", library: Path) -> None:
@@ -44,8 +43,6 @@ def _compile(trace: "Trace", library: Path) -> None:
 def build(request: Request) -> None:
     from smartpong.tensors.precompiled import tracing
 
-    if request.in_background:
-        os.nice(BACKGROUND_NICENESS)
     description = request.description
     torch.set_num_threads(description.threads)
     request.entry.parent.mkdir(parents=True, exist_ok=True)
@@ -97,8 +94,16 @@ def main() -> None:
         return
     requests: list[Request] = pickle.loads(sent)
     cache.prune()
-    for number, request in enumerate(requests):
-        multiprocessing.get_context("fork").Process(target=_build_and_answer, args=(number, request, answers)).start()
+    # What training can start without is built once a core is free. At a low priority, busy cores would starve it.
+    processes = []
+    running: list[Any] = []  # the sentinels of processes
+    for number, request in sorted(enumerate(requests), key=lambda pair: pair[1].in_background):
+        while request.in_background and len(running) >= len(os.sched_getaffinity(0)):
+            running.remove(multiprocessing.connection.wait(running)[0])
+        process = multiprocessing.get_context("fork").Process(target=_build_and_answer, args=(number, request, answers))
+        process.start()
+        processes.append(process)  # its sentinel closes when it is collected
+        running.append(process.sentinel)
 
 
 if __name__ == "__main__":
