@@ -1,9 +1,11 @@
 """What the dashboard costs, in a 120 x 40 terminal, on a home with 200 runs and 10M episodes."""
 
 import dataclasses
+import os
 import statistics
 import sys
 import time
+from unittest import mock
 
 import numpy as np
 import pyarrow as pa
@@ -54,7 +56,7 @@ def start(*line: object, pattern: str) -> float:
 
 
 def main() -> None:
-    with scratch_home():
+    with scratch_home() as home, mock.patch.dict(os.environ, XDG_STATE_HOME=str(home / "state")):
         fill(Home(), train("pong-ppo", "steps=30M")["run_id"])
         command("smartpong-daemon", "stop")
         empty = start(sys.executable, "-c", EMPTY_APP, pattern="ready")

@@ -219,7 +219,10 @@ class Dashboard(App[None]):
             self.state.changed()
 
     def action_filter(self) -> None:
+        selected_id = self.state.selected_id
+
         async def apply(text: str) -> None:
+            self.state.selected_id = selected_id  # which a half-typed word may have hidden
             self.state.filter = text.strip()
             self.state.arrange()
             self.state.changed()

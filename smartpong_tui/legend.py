@@ -1,7 +1,7 @@
 """A chart's legend."""
 
 import math
-import os
+from collections import Counter
 from typing import NamedTuple
 
 from rich.segment import Segment
@@ -23,9 +23,9 @@ class Entry(NamedTuple):
 
 def _without_common_start(labels: list[str]) -> list[str]:
     """`pong-ppo` and `pong-dqn` become `ppo` and `dqn`."""
-    common = os.path.commonprefix(labels)  # noqa: RUF071
-    cut = max(common.rfind("-"), common.rfind(" ")) + 1
-    return [label[cut:] or label for label in labels] if len(labels) > 1 else labels
+    starts = Counter(label.partition("-")[0] + "-" for label in labels if "-" in label.partition(" ")[0])
+    start, count = starts.most_common(1)[0] if starts else ("", 0)
+    return [label.removeprefix(start) or label for label in labels] if count > 1 else labels
 
 
 def lines(entries: list[Entry], width: int, most_rows: int, base: Style) -> list[Strip]:

@@ -158,11 +158,15 @@ def draw(plot: Plot, width: int, height: int, muted: str, ascii_only: bool) -> C
     for column, character, colour in lines:
         for row in range(rows):
             cells.write(column, row, character, colour)
-    for level, text in plot.levels if not plot.log else ():
-        if 0 <= row_of(level) < rows:
-            cells.write(GUTTER, row_of(level), f" {text}".rjust(columns, "╌"), muted)
+    levels = [(row_of(level), text) for level, text in plot.levels if not plot.log and 0 <= row_of(level) < rows]
+    for row, _ in levels:
+        cells.write(GUTTER, row, "╌" * columns, muted)
 
     _draw_lines(cells, [trace for trace in traces if trace.kind != "markers"], across, up, ascii_only)
+    for row, text in levels:  # at the right-most place that no line crosses
+        line = "".join(map(chr, cells.grid[row, :, 0]))
+        if (start := line.rfind("╌" * (len(text) + 1))) >= 0:
+            cells.write(start, row, f" {text}", muted)
     for trace in traces:
         for x, y in zip(trace.x, trace.y, strict=True) if trace.kind == "markers" else ():
             if left <= x <= right:

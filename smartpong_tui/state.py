@@ -149,7 +149,8 @@ class State:
             self.runs.pop(run_id, None)
         self.pinned = [run_id for run_id in self.pinned if run_id in self.runs]
         self.evaluations = {run_id: text for run_id, text in self.evaluations.items() if run_id in self.runs}
-        self.has_chosen = self.has_chosen and self.selected is not None
+        if not self.listed and not self.filter and self.selected is None:  # a remembered choice may be gone
+            self.has_chosen = False
         self.arrange()
         if self.may_move and not (self.has_chosen or self.follow):
             self._follow_training()

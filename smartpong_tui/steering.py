@@ -2,6 +2,7 @@
 
 import asyncio
 import shlex
+import signal
 import subprocess
 import time
 from collections.abc import Callable, Mapping
@@ -122,13 +123,18 @@ class Steering:
             self.app.notify("You can play against a run of Pong or classic, once it has trained.")
             return
         step = self._picked_step(run)
-        words = [*([] if step is None else [f"--step={step}"]), run["run_id"]]
+        words = [run["run_id"]]
+        words += [] if step is None else [f"--step={step}"]
+        words += ["--ascii"] if self.state.options.ascii_only else []
+        own_handler = signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl+C is for the game
         try:
             with self.app.suspend():
                 status = subprocess.call(self.state.feed.source.play_command(*words))
         except SuspendNotSupported:
             status = 1
-        if status:
+        finally:
+            signal.signal(signal.SIGINT, own_handler)
+        if status not in (0, -signal.SIGINT, 128 + signal.SIGINT):
             self.app.notify(
                 f"`smartpong play {run['run_id']}` failed. Run it to see why.", severity="error", markup=False
             )

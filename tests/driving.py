@@ -43,6 +43,7 @@ class User:
         """All at once, as over a slow link."""
         for key in keys:
             self.app.post_message(events.Key(key, key if len(key) == 1 else None))
+        await self.pilot.pause()
         await self.press()
 
     async def enter(self, text):

@@ -198,22 +198,26 @@ class Chart(Panel, Canvas):
         settings = self.state.chart
         run = self.state.selected
         self.set_title(f"{settings.metric} on {run['game_label']}" if run else settings.metric)
+        place = self.plot.cursor_place(self.size.width)
+        has_room = self.size.width > 70 or not (
+            place is not None or settings.log or settings.smoothing or settings.span
+        )
+        explains = settings.metric == "score" and has_room
         notes = []
         if hidden := len(self.state.compared()) - len(self.state.charted()):
             notes.append(f"{hidden} of other games not shown")
-        elif settings.metric == "score" and self.is_crowded:
+        elif explains and self.is_crowded:
             notes.append("training play")
-        elif settings.metric == "score" and self.size.width > 70:
+        elif explains and self.size.width > 70:
             notes.append("line: training play, dots: its episodes, o: greedy evaluation")
-        elif settings.metric == "score" and self.size.width > 40 and not (settings.smoothing or settings.span):
+        elif explains and self.size.width > 40:
             notes.append("line: training, o: evaluation")
         if settings.log:
-            notes.append("log")
+            notes.append("log, above 0 only" if any((trace.y <= 0).any() for trace in self.plot.traces) else "log")
         if settings.smoothing:
             notes.append("smoothed")
         if settings.span:
             notes.append("zoomed: 0 resets")
-        place = self.plot.cursor_place(self.size.width)
         unit = f"{axis}, log" if self.plot.log_x_from and not settings.span else axis
         notes.append(unit if place is None else f"at {compact(place)} {axis}")
         self.set_subtitle(" · ".join(notes))

@@ -31,6 +31,10 @@ FILM_SECONDS = 0.4  # that a checkpoint is shown for
 REFRESH_SECONDS = 10  # while the run trains
 
 
+def _has_map(run: RunRow) -> bool:
+    return run["two_sided"] and run["game"] != "classic"
+
+
 class CourtMap(Panel, Canvas):
     def __init__(self, state: State) -> None:
         super().__init__(state)
@@ -54,7 +58,7 @@ class CourtMap(Panel, Canvas):
             self.maps = self.asked_at = self.place = None
             self.made = -1, 0.0
             self.trouble = ""
-        if run and run["step"] and run["two_sided"]:
+        if run and run["step"] and _has_map(run):
             step, at = self.made
             if self.asked_at is None and step != run["step"] and time.monotonic() - at > REFRESH_SECONDS:
                 self.asked_at = time.monotonic()
@@ -65,7 +69,7 @@ class CourtMap(Panel, Canvas):
 
     async def _ask(self, run: RunRow) -> None:
         try:
-            maps = (await self.state.feed.ask(GetMaps(run["run_id"]))).get("maps")
+            maps = (await self.state.feed.ask(GetMaps(run["run_id"], self.made[0]))).get("maps")
         except SmartPongError as error:
             self.trouble = str(error)
             self.asked_at = None
@@ -76,8 +80,8 @@ class CourtMap(Panel, Canvas):
             self.asked_at = None
 
     def _why_empty(self, run: RunRow | None) -> str:
-        if run and not run["two_sided"]:
-            return "Only a run of Pong has a map"
+        if run and not _has_map(run):
+            return "Only a run of Atari Pong has a map"
         if self.asked_at is not None:
             return f"Asking each checkpoint what it would do: {time.monotonic() - self.asked_at:.0f} s"
         return self.trouble or ("No checkpoint yet" if run else "")
@@ -99,8 +103,8 @@ class CourtMap(Panel, Canvas):
         width, height = self.size
         cells = Cells(width, height)
         layer = maps["layers"][place][direction]
-        if self.shows_value and not np.any(layer["values"]) and place:
-            cells.centre("This learner estimates no values", self.muted)
+        if self.shows_value and not any(np.any(one[direction]["values"]) for one in maps["layers"]):
+            cells.centre("It has no values to show", self.muted)
             return cells
         grid, classes = self._categories(maps, layer, direction)
         columns = max(1, min(width - LEGEND_WIDTH - 4, 4 * height))

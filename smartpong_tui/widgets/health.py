@@ -27,7 +27,7 @@ def _findings(run: RunRow, history: RunHistory, log: str) -> list[Part]:
         parts.append((plain(f"{run['status'].title()}: {run['error']}\n"), "$text-error"))
     parts += [(f"{hint}\n", "$text-warning") for hint in found]
     if not found and not run["error"]:
-        parts.append("Its metrics show nothing wrong.\n")
+        parts.append("Its metrics show nothing wrong.\n" if history["names"] else "It has no metrics yet.\n")
     if log:
         parts += [("\nLog\n", "bold"), plain(log)]
     return parts

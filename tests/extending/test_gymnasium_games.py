@@ -2,6 +2,7 @@
 
 import json
 import os
+import random
 from pathlib import Path
 
 import pandas
@@ -14,7 +15,7 @@ from smartpong.core import logs
 from tests.helpers import command, gone, results, until
 
 GAME = """
-import os, pathlib, random, time
+import argparse, os, pathlib, random, subprocess
 import gymnasium, numpy as np
 import cue_helper
 
@@ -25,6 +26,8 @@ class Cue(gymnasium.Env):
     def __init__(self, noise=0):
         self.prize = float(open("prize.txt").read()) * float(os.environ["CUE_FACTOR"]) * cue_helper.FACTOR
         self.noise = noise
+        self.maze = random.random()
+        argparse.ArgumentParser().parse_args()
 
     def draw(self):
         self.cue = (random.randrange(3) + np.random.randint(3)) % 3
@@ -36,11 +39,13 @@ class Cue(gymnasium.Env):
 
     def step(self, action):
         print("x" * self.noise)
-        while pathlib.Path("spin").exists():
-            pass
+        if pathlib.Path("spin").exists():
+            pathlib.Path("child").write_text(str(subprocess.Popen(["sleep", "600"]).pid))
+            while True:
+                pass
         self.count += 1
         reward = self.prize * (action == self.cue)
-        return self.draw(), reward, self.count == 4, False, {"prize": self.prize}
+        return self.draw(), reward, self.count == 4, False, {"prize": self.prize, "maze": self.maze}
 
 gymnasium.register("Cue-v0", Cue)
 """
@@ -66,6 +71,7 @@ def test_it_has_their_folder_path_and_variables_and_repeats_on_any_number_of_cor
     assert results(alone) == results(spread) and client.show(alone)["name"] == "Cue-v0-qtable"
     metrics = smartpong.load("metrics", spread).to_pandas()
     assert list(metrics[metrics.name == "info.prize"].value.round(2).unique()) == [30]
+    assert metrics[metrics.name == "info.maze"].value.to_numpy() == pytest.approx(random.Random(1).random())
     assert 1000 < shared_home.run_log(alone).stat().st_size <= logs.MAX_BYTES
 
     elsewhere = {"cwd": "/", "env": os.environ | {"CUE_FACTOR": "1"}}
@@ -91,4 +97,4 @@ def test_a_game_that_spins_shows_as_stalled_and_cannot_block_a_halt(home, their_
     client.pause(run)
     row = client.show(run)
     assert row["status"] == "paused" and row["step"] == row["checkpoints"][-1] > 0
-    until(lambda: all(map(gone, [pid, *children])))
+    until(lambda: all(map(gone, [pid, *children, int((their_shell()["cwd"] / "child").read_text())])))

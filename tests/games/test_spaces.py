@@ -177,6 +177,7 @@ def test_every_learner_keeps_to_the_action_mask_and_learns_the_best_legal_action
         (spaces.MultiDiscrete([20, 30]), 600),
         (spaces.Box(-5, 20, (2,), np.int64), 676),
         (spaces.Box(0, 2, (2, 3), np.uint8), 729),
+        (spaces.Box(0, np.array([1, 5] * 2).reshape(2, 1, 2), dtype=np.int64), 144),
         (spaces.Dict(keys=spaces.MultiBinary(9), room=spaces.Discrete(2)), 1024),
     ],
 )
@@ -186,6 +187,19 @@ def test_a_table_keeps_distinct_states_distinct(space, states):
     stored = trainer.latest.rollout.observation[:, 0]
     assert len(trainer.agent.table) == 3 * states
     assert len(trainer.agent.cell(stored).unique()) == len(stored.unique(dim=0)) > states / 2
+
+
+def test_a_mask_that_the_probe_never_saw_is_kept_to_and_one_that_is_off_is_not_read():
+    class Late(Sampled):
+        def show(self):
+            self.masked = len(self.shown) > 1100
+            return super().show()
+
+    trainer = trainer_of(table_of(lambda: Late(spaces.Discrete(2)), "random"))
+    train(trainer, 80)  # the game asserts that each action is legal
+    assert trainer.game.copies.envs[0].env.unwrapped.masked
+    unreadable = lambda: Sampled(spaces.Discrete(2), info={"action_mask": [0, 2]}.copy)  # noqa: E731
+    assert len(train(trainer_of(table_of(unreadable, "random", action_mask="false")), 1).episodes["reward"]) == 3
 
 
 def test_with_no_discount_a_table_holds_the_rewards_that_are_left():
@@ -200,7 +214,15 @@ def test_with_no_discount_a_table_holds_the_rewards_that_are_left():
 
 
 def test_the_numbers_in_an_episodes_last_info_become_metrics():
-    info = {"won": np.True_, "coins": np.array([3]), "time": {"left": 0.5}, "name": "a", "map": [1, 2], "nan": np.nan}
+    info = {
+        "won": np.True_,
+        "coins": np.array([3]),
+        "time": {"left": 0.5},
+        "name": "a",
+        "map": [1, 2],
+        "nan": np.nan,
+        "huge": 3**700,
+    }
     metrics = train(trainer_of(table_of(lambda: Sampled(spaces.Discrete(2), info=info.copy), "random")), 1).metrics
     found = {name: value for name, value in metrics.items() if name.startswith("info.")}
     assert found == pytest.approx({"info.won": 1, "info.coins": 3, "info.time.left": 0.5})
@@ -214,7 +236,7 @@ def test_wrappers_apply_in_order_and_max_steps_replaces_the_games_limit():
     assert trainer.config.game.facts.parts[0].shape == (6,) and trainer.config.user_modules == ["gymnasium.wrappers"]
 
 
-@pytest.mark.parametrize(("after", "wrong"), [(3, np.zeros(2)), (100, np.zeros(1)), (100, np.full(3, np.nan))])
+@pytest.mark.parametrize(("after", "wrong"), [(3, np.zeros(2)), (1100, np.zeros(1)), (1100, np.full(3, np.nan))])
 @pytest.mark.filterwarnings("ignore")
 def test_an_observation_that_changes_its_shape_or_is_nan_is_an_error(after, wrong):
     class Changing(Sampled):
@@ -222,7 +244,7 @@ def test_an_observation_that_changes_its_shape_or_is_nan_is_an_error(after, wron
             return ({"view": wrong}, {}) if len(self.shown) >= after else super().show()
 
     with pytest.raises(SmartPongError, match=r"observation\['view'\] has shape|NaN"):
-        train(trainer_of(table_of(lambda: Changing(spaces.Dict(view=spaces.Box(0, 1, (3,)))), "random")), 10)
+        train(trainer_of(table_of(lambda: Changing(spaces.Dict(view=spaces.Box(0, 1, (3,)))), "random")), 70)
 
 
 @pytest.mark.parametrize("space", [spaces.Dict(mission=Words()), spaces.Text(5), spaces.Sequence(spaces.Discrete(2))])

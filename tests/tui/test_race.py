@@ -7,8 +7,10 @@ import shutil
 import pytest
 
 import smartpong
+from smartpong.access.home_client import HomeClient
 from smartpong.config.run import build
 from smartpong.inference import court_map
+from smartpong.protocol.requests import GetMaps
 from smartpong.training.preview import Preview
 from smartpong_tui.widgets.chart import Chart
 from smartpong_tui.widgets.court_map import CourtMap
@@ -145,6 +147,35 @@ def test_choices_survive_a_detach_and_games_do_not_share_an_axis(home, drive, tm
 
     drive(before, size=(80, 24), memory=tmp_path / "choices.json")
     drive(after, size=(80, 24), memory=tmp_path / "choices.json")
+
+
+def test_a_cancelled_filter_and_a_delete_keep_the_selection_away_from_what_is_training(client, drive):
+    first, second, _ = client.train(tiny(), seed="1,2,10", paused=True)
+    client.train(tiny(steps=10**6, pace=100))
+
+    async def script(user):
+        await user.sees("Runs · 4/4", "paced")
+        await user.burst("home", "slash", *"zzz", "escape")
+        assert user.app.state.selected_id == first
+        await user.burst("slash", *"seed=1", "enter")
+        assert [run["seed"] for run in user.app.state.listed] == [1, 1]
+        await user.burst("slash", "backspace", "enter", "d", "y")
+        await user.sees("Runs · 1/3")
+        listings = user.app.state.listings
+        await user.until(lambda: user.app.state.listings > listings)
+        assert user.app.state.selected_id == second
+
+    drive(script)
+
+
+def test_only_the_latest_map_is_worked_on(home):
+    source = HomeClient(home)
+    source.ask(GetMaps("one"))
+    earlier = source.mapping[1]
+    source.ask(GetMaps("one", reached=5))
+    later = source.mapping[1]
+    source.close()
+    assert earlier is not later and earlier.done and later.done
 
 
 def test_health_has_the_load_of_the_time_before_it_attached(client, drive):

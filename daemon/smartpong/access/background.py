@@ -34,6 +34,10 @@ class BackgroundCommand:
     def progress(self) -> float:
         return os.fstat(self.progress_file.fileno()).st_size / 100
 
+    def cancel(self) -> None:
+        self.process.kill()
+        self.process.wait()
+
     def result(self) -> Any:
         """The JSON that it printed."""
         with self.output, self.errors, self.progress_file:

@@ -40,7 +40,8 @@ class HomeClient:
         self.client: Client | None = None
         self.archive: Archive | None = None
         self.epoch = time.time()
-        self.commands: dict[tuple[str, ...], BackgroundCommand] = {}
+        self.evaluations: dict[tuple[str, int | None], BackgroundCommand] = {}
+        self.mapping: tuple[requests.GetMaps, BackgroundCommand] | None = None
         self.stamps: object = None
 
     def ask(self, request: Request[A]) -> A:
@@ -50,7 +51,7 @@ class HomeClient:
         elif isinstance(request, requests.Evaluate):
             answer = self._evaluate(request)
         elif isinstance(request, requests.GetMaps):
-            answer = answers.MapProgress(maps=self._poll("map", "--json", "--", request.run)[0])
+            answer = self._maps(request)
         else:
             answer = self._ask_daemon_or_files(from_caller(request))
         if isinstance(request, requests.ListRuns):
@@ -58,6 +59,8 @@ class HomeClient:
         return cast(A, answer)
 
     def close(self) -> None:
+        """An evaluation goes on, since its result is stored."""
+        self._cancel_maps()
         self._use(None)
 
     def _presets(self) -> answers.PresetList:
@@ -70,21 +73,30 @@ class HomeClient:
     def play_command(self, *words: str) -> list[str]:
         return ["env", f"SMARTPONG_HOME={self.home.path}", *SMARTPONG, "play", *words]
 
-    def _poll(self, *words: str) -> tuple[Any, float]:
-        """Starts that command, or asks after it. Returns its result if it has ended, and how much of it is done."""
-        if words not in self.commands:
-            self.commands[words] = BackgroundCommand(self.home, *words)
-        if self.commands[words].done:
-            return self.commands.pop(words).result(), 1
-        return None, self.commands[words].progress
+    def _maps(self, request: requests.GetMaps) -> answers.MapProgress:
+        if self.mapping and self.mapping[0] != request:
+            self._cancel_maps()
+        self.mapping = self.mapping or (request, BackgroundCommand(self.home, "map", "--json", "--", request.run))
+        command = self.mapping[1]
+        if not command.done:
+            return answers.MapProgress(maps=None)
+        self.mapping = None
+        return answers.MapProgress(maps=command.result())
+
+    def _cancel_maps(self) -> None:
+        if self.mapping:
+            self.mapping[1].cancel()
+        self.mapping = None
 
     def _evaluate(self, request: requests.Evaluate) -> answers.EvalProgress:
-        step = [] if request.step is None else [f"--step={request.step}"]
-        printed, fraction = self._poll(
-            "eval", f"--episodes={EVAL_EPISODES}", "--json", "--frames", *step, "--", request.run
-        )
-        if printed is None:
-            return answers.EvalProgress(fraction=fraction, result=None)
+        key = request.run, request.step
+        if key not in self.evaluations:
+            options = [f"--episodes={EVAL_EPISODES}", "--json", "--frames"]
+            options += [] if request.step is None else [f"--step={request.step}"]
+            self.evaluations[key] = BackgroundCommand(self.home, "eval", *options, "--", request.run)
+        if not self.evaluations[key].done:
+            return answers.EvalProgress(fraction=self.evaluations[key].progress, result=None)
+        printed = self.evaluations.pop(key).result()
         replay = self.ask(requests.GetReplay(request.run, step=0))
         replay.update({"step": printed["step"], "frames": printed["frames"], "game_label": printed["game_label"]})
         result = answers.EvalResult(

@@ -64,6 +64,7 @@ def running_code_of(run: Run, home: Home, folder: Path | None = None) -> Iterato
 
     An error in a user's file is said as its line, without a traceback.
     """
+    del sys.argv[1:]  # a game may parse them
     with contextlib.ExitStack() as stack:
         folder = folder or (run_code.code_folder(run) if run.settings.references else None)
         if folder and folder.is_dir():

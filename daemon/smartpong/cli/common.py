@@ -88,11 +88,19 @@ def print_json(value: object) -> None:
     print(json.dumps(value, indent=2))
 
 
+def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    from rich.cells import cell_len
+
+    return cell_len(text)
+
+
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     lines = [[plain(str(cell)) for cell in row] for row in (header, *rows) if row]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    widths = [max(map(_width, column)) for column in zip(*lines, strict=True)]
     for line in lines:
-        print("  ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)).rstrip())
+        print("  ".join(cell + " " * (width - _width(cell)) for cell, width in zip(line, widths, strict=True)).rstrip())
 
 
 def command_line(program: str) -> str:

@@ -23,3 +23,5 @@ def open_dashboard(
     memory = file_for(f"{place} {remote_command}" if host else place)
     exit_with_terminal()
     Dashboard(source, place=place, read_only=read_only, ascii_only=ascii_only, memory=memory).run()
+    if isinstance(source, HomeClient):
+        source.close()

@@ -56,6 +56,7 @@ def _match(
         from smartpong.store import datasets
 
         datasets.check_size(game, 2, record)
+    say("Loading the game.")
     from smartpong.api import load_policy
     from smartpong.inference.recording import Recorder
     from smartpong.play.match import Match
@@ -86,6 +87,7 @@ def play(
         Path | None, typer.Option(metavar="FILE", help="Write your play as a dataset; against a RUN, the agent's play.")
     ] = None,
     speed: Annotated[float, typer.Option(min=0.1, max=4, help="Times the game's own. 0.5 is half as fast.")] = 1,
+    ascii_only: Annotated[bool, typer.Option("--ascii", help="Draw with ASCII characters only.")] = False,
     step: StepOption = None,
     best: Best = False,
     trust: Trust = False,
@@ -95,8 +97,6 @@ def play(
     run = words.pop(0) if words and "=" not in words[0] else None
     if not window and not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise SmartPongError("Playing needs a terminal, or --window.")
-    if run:
-        say("Loading the agent.")
     match = _match(run, game, split_assignments(words), record, {"step": step, "best": best, "trust": trust})
     if window:
         from smartpong.play.window import play_in_window
@@ -107,7 +107,7 @@ def play(
         from smartpong_tui.terminal import exit_with_terminal
 
         exit_with_terminal()
-        Arcade(match, speed, ascii_only=not sys.stdout.encoding.lower().startswith("utf")).run()
+        Arcade(match, speed, ascii_only=ascii_only or not sys.stdout.encoding.lower().startswith("utf")).run()
     say(f"Your score: {match.score + 0:g}")
     if record and match.recorder and len(match.recorder.steps) > 1:
         from smartpong.store import datasets

@@ -37,7 +37,7 @@ def changed(
     if folders:
         names_a_map = any(key.strip().lower() in ("map", "game.map") for key in dotted(values))
         if names_a_map or any(
-            table["game"].get(key) != before["game"].get(key) for key in ("id", "options", "wrappers")
+            table["game"].get(key) != before["game"].get(key) for key in ("id", "options", "wrappers", "action_mask")
         ):
             table = complete_game(table, folders.files)
         table = complete_code(table, folders.code)

@@ -59,7 +59,8 @@ def look_in(folder: str | Path) -> None:
 
 
 def run_in(folder: str | Path) -> None:
-    """Makes it the working directory too, as it was for the user."""
+    """Makes it the working directory too, as it was for the user, and hides this process's arguments."""
+    del sys.argv[1:]
     look_in(folder)
     if Path(folder).is_dir():
         os.chdir(folder)

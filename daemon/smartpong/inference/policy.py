@@ -35,6 +35,12 @@ def _nth(batch: Any, number: int) -> Any:
     return batch[number]
 
 
+def _within(decision: Decision, legal: Tensor) -> Decision:
+    """An illegal action becomes the best legal one."""
+    best = torch.where(legal, decision.outputs, ILLEGAL).argmax(0)
+    return decision._replace(action=torch.where(legal.gather(0, decision.action[None])[0], decision.action, best))
+
+
 class Policy:
     """`policy(observation)` is the greedy action, for one observation or for a batch of them.
 
@@ -58,12 +64,7 @@ class Policy:
     def decide(self, stored: Tensor, uniform: Tensor) -> Decision:
         """For a batch of observations as the agent stores them."""
         decision = self.agent.act_greedy(stored, uniform)
-        if not self.game.masked:
-            return decision
-        legal = legal_actions(stored, len(self.game.action_names))
-        outputs = torch.where(legal, decision.outputs, ILLEGAL)
-        is_legal = legal.gather(0, decision.action[None])[0]
-        return decision._replace(action=torch.where(is_legal, decision.action, outputs.argmax(0)))
+        return _within(decision, legal_actions(stored, len(self.game.action_names))) if self.game.masked else decision
 
     def _own_stored(self, observation: Any) -> tuple[Tensor, bool]:
         """For SmartPong's own games, and for Atari's once it is scaled and stacked."""
@@ -118,7 +119,10 @@ class Policy:
             stored, is_single = self._gymnasium_stored(self.encoder, observation, action_mask)
         else:
             stored, is_single = self._own_stored(observation)
-        return self.decide(stored, torch.rand(len(stored))), is_single
+        decision = self.decide(stored, torch.rand(len(stored)))
+        if action_mask is not None and not self.game.masked:
+            decision = _within(decision, _as_tensor(action_mask).reshape(len(stored), -1).T != 0)
+        return decision, is_single
 
     def __call__(self, observation: Any, action_mask: npt.ArrayLike | None = None) -> int | np.ndarray:
         decision, is_single = self._decide(observation, action_mask)

@@ -1,8 +1,7 @@
-"""What a Gymnasium game is like, from a few steps of random play. It needs no torch, and so is quick."""
+"""What a Gymnasium game is like, from a little random play. It needs no torch, and so is quick."""
 
 import copy
 import math
-import random
 import re
 import statistics
 import time
@@ -15,12 +14,13 @@ import numpy as np
 from smartpong.config.games.facts import EnvFacts
 from smartpong.core.errors import SmartPongError
 from smartpong.games.external import spaces
-from smartpong.games.external.making import Env, import_modules, make_env, seed_global_rngs
+from smartpong.games.external.making import MAKING_SEED, Env, import_modules, make_env, seed_global_rngs
 from smartpong.games.external.row_env import read_reward
 from smartpong.probes.answering import answer_with
 
-STEPS = 32
-PLAY_SECONDS = 20  # a very slow game plays fewer
+# It plays until it has made some steps and used some seconds: (steps, seconds).
+ENOUGH = ((1000, 0), (32, 1), (1, 20))
+ATARI_STEPS = 1
 DEFAULT_SPEED = 15
 NOT_FOR_THE_EMULATOR = {"obs_type", "sound_obs"}  # with such options an Atari game is played as any other
 
@@ -51,15 +51,16 @@ def _find(given: str) -> str:
 
 
 class RandomPlay:
-    def __init__(self, env: Env, actions: dict[str, Any]) -> None:
+    def __init__(self, env: Env, actions: dict[str, Any], reads_mask: bool, most_steps: float) -> None:
         self.observations: list[Any] = []
+        self.reads_mask = reads_mask
         self.has_action_mask = False
         self.seconds: list[float] = []  # of each step
         generator = np.random.default_rng(0)
-        deadline = time.monotonic() + PLAY_SECONDS
+        self.began = time.monotonic()
         observation, info = env.reset(seed=0)
         is_over = False
-        while len(self.seconds) < STEPS and (time.monotonic() < deadline or not self.seconds):
+        while len(self.seconds) < most_steps and not self._is_enough():
             legal = self._see(env, observation, info, len(actions["actions"]))
             action = actions["first_action"] + int(generator.choice(np.flatnonzero(legal)))
             began = time.perf_counter()
@@ -74,16 +75,14 @@ class RandomPlay:
             self.seconds.append(time.perf_counter() - began)
         self._see(env, observation, info, len(actions["actions"]))
 
+    def _is_enough(self) -> bool:
+        return any(len(self.seconds) >= steps and time.monotonic() - self.began >= seconds for steps, seconds in ENOUGH)
+
     def _see(self, env: Env, observation: Any, info: Any, actions: int) -> np.ndarray:
         self.observations.append(copy.deepcopy(observation))  # a game may change it in place
-        mask = spaces.find_action_mask(env, observation, info)
+        mask = spaces.find_action_mask(env, observation, info) if self.reads_mask else None
         self.has_action_mask |= mask is not None
         return spaces.read_action_mask(mask, actions)
-
-
-def _global_random_state() -> object:
-    numpy_state: Any = np.random.get_state()
-    return random.getstate(), numpy_state[1].tobytes(), numpy_state[2]
 
 
 def _drawing_facts(env: Env) -> dict[str, Any]:
@@ -107,24 +106,23 @@ def _atari_facts(env: Any) -> dict[str, Any]:
 
 
 def probe(given: str, arguments: dict[str, Any]) -> dict[str, Any]:
-    """`arguments` has the game's `options` and `wrappers`."""
+    """`arguments` has the game's `options`, `wrappers` and `action_mask`."""
     game_id = _find(given)
     classes = [game_id, *(wrapper["id"] for wrapper in arguments["wrappers"])]
     import_modules(classes)
-    seed_global_rngs(1)
-    random_state = _global_random_state()
+    seed_global_rngs(MAKING_SEED)
     # Gymnasium's checker says what is wrong with a game's first step.
     with make_env(game_id, arguments["options"], None, arguments["wrappers"], checked=True) as env:
         facts = spaces.describe_actions(env.action_space, game_id)
-        play = RandomPlay(env, facts)
         spec = gymnasium.spec(game_id.rpartition(":")[2])
         is_changed = arguments["wrappers"] or spec.additional_wrappers or NOT_FOR_THE_EMULATOR & {*arguments["options"]}
-        if spec.entry_point == "ale_py.env:AtariEnv" and not is_changed:
+        is_atari = spec.entry_point == "ale_py.env:AtariEnv" and not is_changed
+        play = RandomPlay(env, facts, arguments["action_mask"], ATARI_STEPS if is_atari else math.inf)
+        if is_atari:
             facts |= _atari_facts(env)
         else:
             facts |= spaces.describe_observations(env.observation_space, play.observations, game_id)
             facts |= _drawing_facts(env) | {"has_action_mask": play.has_action_mask}
-            facts["uses_global_rng"] = _global_random_state() != random_state
     described = EnvFacts(**facts).model_dump(mode="json")
     return {"id": game_id, "facts": described, "step_seconds": statistics.median(play.seconds), "classes": classes}
 

@@ -25,10 +25,10 @@ def label_of_seeds(run: RunRow) -> str:
 
 
 def shortened(text: str, width: int) -> str:
-    """What tells runs apart is at a label's end, so the cut comes early."""
+    """What tells runs apart is at a label's end, so the cut is in its middle."""
     if len(text) <= width:
         return text
-    start = max(0, min(4, width // 4))
+    start = max(0, min(10, (width - 1) // 2))
     return f"{text[:start]}…{text[len(text) - (width - start - 1) :]}"
 
 
@@ -47,10 +47,11 @@ ORDERS: dict[str, Callable[[RunRow], Any]] = {
 
 
 def fits(run: RunRow, words: str) -> bool:
-    """Whether each word is somewhere in what a listing shows of the run, or in its note."""
+    """Whether each word is somewhere in what a listing shows of the run, or in its note. KEY=VALUE must fit whole."""
     fields = [run["run_id"], label(run), run["status"], run["game"], run["agent"], run["group"], run["sweep"]]
     text = " ".join(filter(None, [*fields, *(f"#{tag}" for tag in run["tags"]), run["note"]])).lower()
-    return all(word in text for word in words.lower().split())
+    settings = {*text.split(), f"seed={run['seed']}"}
+    return all(word in (settings if "=" in word.rstrip("=") else text) for word in words.lower().split())
 
 
 def state(run: RunRow) -> str:

@@ -161,7 +161,9 @@ class Evaluate(RunRequest[answers.EvalProgress]):
     step: int | None = None
 
 
+@dataclass
 class GetMaps(RunRequest[answers.MapProgress]):
     """Likewise, for `smartpong map`."""
 
     op = "map"
+    reached: int = 0  # the run's step. A request with another run or step cancels the one before

@@ -18,20 +18,18 @@ class Callers:
         self.known: dict[str, Variables] = {}
 
     def remember(self, subject: str, variables: Variables | None) -> None:
-        """Newer values replace those that it has, and the others stay."""
         if variables is not None:
-            self.known[subject] = self.variables(subject, newer=variables)
-            trust.remember_python_path(subject, _folders(self.known[subject]))
+            self.known[subject] = variables
+            folders = [*_folders(variables), *trust.python_path(subject)]
+            trust.remember_python_path(subject, list(dict.fromkeys(folders)))
 
     def has(self, run: Run) -> bool:
         return run.run_id in self.known or run.group in self.known
 
     def variables(self, *subjects: str | None, newer: Variables | None = None) -> Variables:
-        """`newer` wins, then the first subject. If nothing is known, they are the daemon's own."""
-        variables = dict(newer or {})
-        for subject in filter(None, subjects):
-            variables = self.known.get(subject, {}) | variables
-        variables = variables or dict(os.environ)
+        """Of the first subject that is known, under `newer`. If nothing is known, they are the daemon's own."""
+        known = next((self.known[subject] for subject in subjects if subject in self.known), {})
+        variables = (known | (newer or {})) or dict(os.environ)
         folders = [*trust.python_path(*subjects), *_folders(variables)]
         return variables | {"PYTHONPATH": os.pathsep.join(dict.fromkeys(folders))}
 

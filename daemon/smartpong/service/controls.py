@@ -211,7 +211,8 @@ class Controls:
                     sweeper.grant_trust(Path(request.folder))
                 sweeper.hold(False)
             for run, checked, warning in plans:
-                if run.settings.references:
+                # A paused run goes on as it was. One that failed may have been mended in its environment.
+                if run.settings.references and (run.error or not self.supervisor.callers.has(run)):
                     self.supervisor.callers.remember(run.run_id, request.environment)
                 if checked:
                     step = self._earliest(run, run.step)

@@ -160,6 +160,8 @@ class Handlers:
 
     async def annotate(self, request: requests.Annotate) -> answers.RunRow:
         run = self.registry.find(request.run)
+        if any(request.name in (other.run_id, other.group) for other in self.registry.runs.values() if request.name):
+            raise SmartPongError(f"{request.name} is the id of a run or a group, so it cannot be a name.")
         self.registry.update(run, **annotations.changes(run, request))
         return self.registry.row(run)
 

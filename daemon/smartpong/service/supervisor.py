@@ -234,7 +234,7 @@ class Supervisor:
             self._note(
                 assignment.run, f"It did not halt in {assignment.patience:g} s, and is back at its last checkpoint."
             )
-            assignment.worker.kill()
+            assignment.worker.kill_with_children()
         elif assignment.worker.stalled_for() > STALL_SECONDS:
             assignment.stalled = True
             assignment.worker.kill()

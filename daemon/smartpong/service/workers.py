@@ -64,6 +64,10 @@ class Worker(ABC):
     @abstractmethod
     def kill(self) -> None: ...
 
+    def kill_with_children(self) -> None:
+        """For a game that hangs, and so cannot end the processes that it has started."""
+        self.kill()
+
     @abstractmethod
     def stalled_for(self) -> float:
         """Seconds in which it has neither spoken nor computed."""
@@ -129,6 +133,15 @@ class LocalWorker(Worker):
     def kill(self) -> None:
         """Only the worker: a compiler that it started must finish its file, or the cache would be left broken."""
         self.process.kill()
+
+    def kill_with_children(self) -> None:
+        children = []
+        with contextlib.suppress(psutil.Error):
+            children = psutil.Process(self.pid).children(recursive=True)
+        self.kill()
+        for child in children:
+            with contextlib.suppress(psutil.Error):
+                child.kill()
 
     def stalled_for(self) -> float:
         with contextlib.suppress(psutil.Error):

@@ -22,9 +22,12 @@ def _settings(run: Run) -> dict[str, Any]:
     return settings
 
 
-def _telling_keys(configs: list[dict[str, Any]]) -> list[str]:
+def _differing_keys(configs: list[dict[str, Any]]) -> list[str]:
     shared = [key for key in configs[0] if all(key in config for config in configs)]
-    differing = [key for key in shared if any(config[key] != configs[0][key] for config in configs)]
+    return [key for key in shared if any(config[key] != configs[0][key] for config in configs)]
+
+
+def _telling_keys(configs: list[dict[str, Any]], differing: list[str]) -> list[str]:
     if len(differing) <= MAX_KEYS and not IDS.keys() & differing:
         return differing
     keys: list[str] = []
@@ -38,17 +41,24 @@ def _telling_keys(configs: list[dict[str, Any]]) -> list[str]:
 
 
 def differences(runs: list[Run]) -> list[str]:
-    """For each run, such as `lam=0 seed=2`. Runs that differ in nothing get the start of their id."""
+    """For each run, such as `lam=0 seed=2`.
+
+    +2 counts further differences from the first run. Runs that differ in nothing get the start of their id.
+    """
     if len(runs) == 1:
         return [""]
     by_hash = {run.config_hash: run for run in runs}  # so that a config with many seeds is read once
     configs = {key: _settings(run) for key, run in by_hash.items()}
-    keys = _telling_keys(list(configs.values()))
+    first = configs[runs[0].config_hash]
+    differing = _differing_keys(list(configs.values()))
+    keys = _telling_keys(list(configs.values()), differing)
     has_seeds = len({run.seed for run in runs}) > 1
     texts = []
     for run in runs:
         values = configs[run.config_hash]
         words = [f"{IDS.get(key, key.rpartition('.')[2])}={brief_text(values[key])[:MAX_VALUE]}" for key in keys]
+        if unnamed := sum(values[key] != first[key] for key in differing if key not in keys):
+            words.append(f"+{unnamed}")
         texts.append(" ".join([*words, f"seed={run.seed}"] if has_seeds else words))
     counts = Counter(texts)
     return [

@@ -35,11 +35,15 @@ def _facts(old: Table) -> Table:
 
 
 def migrated_game(game: Table) -> Table:
-    """Up to 0.4.0, Atari games had no random start, no serve and no epsilon in evaluation."""
+    """Up to 0.4.0, masks were ignored, and Atari games had no random start, serve or epsilon in evaluation."""
     if "noop_max" in game:
         return game
     if "facts" in game:
-        plain = {"noop_max": 0, "fire_reset": False, "eval_epsilon": 0} if game["facts"]["kind"] == "atari" else {}
+        plain = (
+            {"noop_max": 0, "fire_reset": False, "eval_epsilon": 0}
+            if game["facts"]["kind"] == "atari"
+            else {"action_mask": False}
+        )
         return game | plain | {"facts": _facts(game["facts"])}
     if game["id"] in EMULATED_IDS and (game["sticky"] == 0 or (game["sticky"] is None and game["id"] in NOT_STICKY)):
         return game | {"noop_max": 0}

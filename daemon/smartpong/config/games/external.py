@@ -1,11 +1,12 @@
 """Games that Gymnasium makes, and that run on the CPU whatever the learner's device."""
 
+import contextlib
 import json
 import math
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, JsonValue, model_validator
+from pydantic import BeforeValidator, JsonValue, TypeAdapter, ValidationError, model_validator
 
 from smartpong.config.base import Count, Number, Param, parse_inline, parse_list
 from smartpong.config.games import Axis, GameConfig
@@ -115,7 +116,9 @@ class GymnasiumConfig(GameConfig):
 
     @staticmethod
     def probe(values: dict[str, Any], folder: Path) -> Answer:
-        arguments: dict[str, object] = {}
+        arguments: dict[str, object] = {"action_mask": True}
+        with contextlib.suppress(ValidationError):  # `build` names the fault
+            arguments["action_mask"] = TypeAdapter(bool).validate_python(values.get("action_mask", True))
         try:
             arguments["options"] = parse_inline(values.get("options", {}))
             json.dumps({**arguments["options"]})  # type: ignore[dict-item]
@@ -131,7 +134,10 @@ class GymnasiumConfig(GameConfig):
     def complete(cls, values: dict[str, Any], folder: Path) -> dict[str, Any]:
         answer = cls.probe(values, folder)
         is_slow = answer["step_seconds"] > SLOW_STEP and answer["facts"]["kind"] != "atari"
-        return {"processes": 64 if is_slow else 1} | values | {"id": answer["id"], "facts": answer["facts"]}
+        facts = answer["facts"]
+        if isinstance(values.get("facts"), dict) and values["facts"].get("keeps_own_limit"):  # a fork keeps that rule
+            facts = facts | {"keeps_own_limit": True}
+        return {"processes": 64 if is_slow else 1} | values | {"id": answer["id"], "facts": facts}
 
     @model_validator(mode="after")
     def _only_for_atari(self) -> Self:
@@ -147,7 +153,13 @@ class GymnasiumConfig(GameConfig):
     def idle_keys(self) -> set[str]:
         if self.is_atari:
             return {"processes", "action_mask"} | (set() if self.stack else {"size", "frames"})
-        return {*FOR_ATARI, *(() if self.facts.has_action_mask else ["action_mask"])}
+        return set(FOR_ATARI)
+
+    def unusual_settings(self) -> dict[str, Any]:
+        settings = super().unusual_settings()
+        if self.facts.keeps_own_limit:  # all runs of that time ignore masks, and most of their games have none
+            settings.pop("action_mask", None)
+        return settings
 
     @property
     def is_atari(self) -> bool:

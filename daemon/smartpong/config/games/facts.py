@@ -48,7 +48,6 @@ class EnvFacts(Model):
     first_action: int = 0
     can_draw: bool = False
     has_action_mask: bool = False
-    uses_global_rng: bool = False  # whether it draws from `random` or `numpy.random`
     steps_per_second: float
     varying_frameskip: bool = False
     screen: tuple[int, int] = (210, 160)  # of an Atari game

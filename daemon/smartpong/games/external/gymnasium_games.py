@@ -96,7 +96,7 @@ class PlainGame(GymnasiumGame):
         self.can_draw = config.facts.can_draw
         self.keeps_seen = config.facts.kind == "image" and config.stored_bytes <= MAX_SEEN_BYTES
         self.metric_names: set[str] = set()
-        self.copies = spread_over_cores(functools.partial(RowEnv, config, seed), config.envs, config.processes)
+        self.copies = spread_over_cores(functools.partial(RowEnv, config), config.envs, config.processes)
         super().__init__(config, seed, device, self.copies)
 
     def restart(self) -> None:

@@ -15,6 +15,8 @@ from smartpong.core.user_code import import_module, is_reference, module_of
 gymnasium.register_envs(ale_py)
 ale_py.ALEInterface.setLoggerMode(ale_py.LoggerMode.Error)
 
+MAKING_SEED = 1  # for all copies, so that what a game draws as it is made, such as a maze, is the same in each
+
 Env = gymnasium.Env[Any, Any]
 
 

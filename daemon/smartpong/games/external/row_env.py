@@ -1,8 +1,8 @@
 """A copy of any Gymnasium game, whose observations are rows of numbers."""
 
-import math
 import numbers
 import random
+import sys
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
@@ -14,9 +14,9 @@ from smartpong.config.games.external import GymnasiumConfig
 from smartpong.config.games.facts import EnvFacts
 from smartpong.core.errors import SmartPongError
 from smartpong.core.text import first_line
+from smartpong.core.user_code import is_reference
 from smartpong.games.external import spaces
-from smartpong.games.external.making import Env, import_modules, make_env, seed_global_rngs
-from smartpong.games.external.vector_envs import MAX_SEED
+from smartpong.games.external.making import MAKING_SEED, Env, import_modules, make_env, seed_global_rngs
 
 MAX_INFO_DEPTH = 3
 UNUSED_GENERATOR = np.random.MT19937(0)  # numpy's between calls, so that seeding it changes no copy's own
@@ -45,7 +45,7 @@ def numbers_in(info: Any, prefix: str = "", depth: int = 0) -> Iterator[tuple[st
     for key, value in info.items() if isinstance(info, dict) and depth < MAX_INFO_DEPTH else ():
         if isinstance(value, np.ndarray | np.generic) and value.size == 1:
             value = value.item()
-        if isinstance(value, numbers.Real) and math.isfinite(value):
+        if isinstance(value, numbers.Real) and value < sys.float_info.max and -value < sys.float_info.max:
             yield f"{prefix}{key}", float(value)
         else:
             yield from numbers_in(value, f"{prefix}{key}.", depth + 1)
@@ -70,20 +70,22 @@ class OwnRandomState:
 class RowEnv(Env):
     """Only its first copy can draw. An episode's last info holds its numbers as `metrics`."""
 
-    def __init__(self, config: GymnasiumConfig, seed: int, number: int) -> None:
+    def __init__(self, config: GymnasiumConfig, number: int) -> None:
         self.config = config
         self.facts = config.facts
         self.masked = config.masked
         self.can_draw = False
+        self.late_mask: np.ndarray | None = None  # of a game that gave none when it was probed
         import_modules(config.classes)
-        self._seed((seed + number) % MAX_SEED)
+        self._seed(MAKING_SEED)
         self.env = self._call(self._make_drawing if number == 0 else self._make)
         if spaces.describe_actions(self.env.action_space, config.id)["actions"] != list(config.action_names):
             raise SmartPongError(f"{config.id} now has the actions {self.env.action_space}, and this run has others.")
 
     def _seed(self, seed: int) -> None:
         seed_global_rngs(seed)
-        self.random_state = OwnRandomState(seed) if self.facts.uses_global_rng else None
+        # Gymnasium's own games draw only from `np_random`, and are too quick for the cost of this.
+        self.random_state = OwnRandomState(seed) if any(map(is_reference, self.config.classes)) else None
 
     def _call(self, function: Callable[..., T], *arguments: Any) -> T:
         return self.random_state.call(function, *arguments) if self.random_state else function(*arguments)
@@ -119,15 +121,21 @@ class RowEnv(Env):
         if self.masked:
             mask = spaces.find_action_mask(self.env, observation, info)
             legal = spaces.read_action_mask(mask, len(self.facts.actions))
+        elif self.config.action_mask:
+            mask = info.get("action_mask") if isinstance(info, dict) else None
+            self.late_mask = None if mask is None else spaces.read_action_mask(mask, len(self.facts.actions))
         return read_row(self.facts, observation, legal)
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
+        super().reset(seed=seed)
         if seed is not None:
             self._seed(seed)
             self.env.action_space.seed(seed)
         return self._row(*self._call(lambda: self.env.reset(seed=seed))), {}
 
     def step(self, action: int) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        if self.late_mask is not None and not self.late_mask[action]:
+            action = int(self.np_random.choice(np.flatnonzero(self.late_mask)))
         observation, reward, terminated, truncated, info = self._call(self.env.step, action + self.facts.first_action)
         own_info = {"metrics": dict(numbers_in(info))} if terminated or truncated else {}
         return self._row(observation, info), read_reward(reward), bool(terminated), bool(truncated), own_info

@@ -94,14 +94,18 @@ def find_action_mask(env: gymnasium.Env[Any, Any], observation: Any, info: Any) 
     for holder in (info, observation):
         if isinstance(holder, dict) and holder.get("action_mask") is not None:
             return holder["action_mask"]
-    return env.get_wrapper_attr("action_masks")() if env.has_wrapper_attr("action_masks") else None
+    mask = env.get_wrapper_attr("action_masks") if env.has_wrapper_attr("action_masks") else None
+    return mask() if callable(mask) else mask
 
 
 def read_action_mask(mask: Any, actions: int) -> np.ndarray:
     """With no mask, or one that allows nothing, every action is legal."""
     legal = np.ones(actions, bool) if mask is None else np.asarray(mask).reshape(-1) != 0
     if len(legal) != actions:
-        raise SmartPongError(f"The action_mask has {len(legal)} values, and the game has {actions} actions.")
+        raise SmartPongError(
+            f"The action_mask has {len(legal)} values, and the game has {actions} actions. Give a 0 or 1 for each, "
+            "or set game.action_mask=false."
+        )
     return legal if legal.any() else ~legal
 
 
@@ -137,14 +141,13 @@ def _describe_image(part: Part, space: Space, seen: np.ndarray) -> dict[str, Any
 
 
 def _box_axes(column: int, space: Box | MultiBinary, seen: np.ndarray) -> list[Axis] | None:
-    """Whole numbers get a bin each. So do floats that have changed, and were always whole."""
-    is_box = isinstance(space, Box)
+    """Whole numbers get a bin each. So do floats that were always whole, unless equal bins are finer."""
     lows = space.low.ravel().tolist() if isinstance(space, Box) else [0] * seen.shape[1]
     highs = space.high.ravel().tolist() if isinstance(space, Box) else [1] * seen.shape[1]
-    is_float = is_box and np.issubdtype(space.dtype, np.floating)
-    is_whole = not is_float or ((seen == seen.round()).all() and (seen != seen[0]).any())
+    is_float = space.dtype is not None and space.dtype.kind == "f"
     axes = []
-    for place, (low, high) in enumerate(zip(lows, highs, strict=True), column):
+    for place, (low, high, values) in enumerate(zip(lows, highs, seen.T, strict=True), column):
+        is_whole = not is_float or (not (values % 1).any() and (values.std() > 0 or high - low >= TABLE_BINS))
         if max(abs(low), abs(high)) >= (LARGEST_EXACT if is_whole else UNBOUNDED):
             return None
         if is_whole and low % 1 == high % 1 == 0:
@@ -203,4 +206,8 @@ def describe_observations(space: Space, observations: Sequence[Any], game_id: st
     if isinstance(space, Discrete):
         return facts | {"kind": "index", "axes": {"index": Axis(0, -0.5, width - 0.5, width)}}
     image = _describe_image(parts[0], spaces[0], seen[0]) if len(parts) == 1 else None
-    return facts | (image or {}) | {"axes": _table_axes(parts, spaces, seen)}
+    axes = _table_axes(parts, spaces, seen)
+    if image and axes:  # it is stored with its channels first
+        columns = np.arange(width).reshape(parts[0].shape).transpose(image["image_axes"]).ravel().argsort().tolist()
+        axes = {name: axis._replace(column=columns[axis.column]) for name, axis in axes.items()}
+    return facts | (image or {}) | {"axes": axes}
