@@ -203,14 +203,16 @@ class Chart(Panel, Canvas):
             place is not None or settings.log or settings.smoothing or settings.span
         )
         explains = settings.metric == "score" and has_room
+        is_log = bool(self.plot.log_x_from) and not settings.span
+        width = self.size.width - len(", log") * is_log
         notes = []
         if hidden := len(self.state.compared()) - len(self.state.charted()):
             notes.append(f"{hidden} of other games not shown")
         elif explains and self.is_crowded:
             notes.append("training play")
-        elif explains and self.size.width > 70:
+        elif explains and width > 70:
             notes.append("line: training play, dots: its episodes, o: greedy evaluation")
-        elif explains and self.size.width > 40:
+        elif explains and width > 40:
             notes.append("line: training, o: evaluation")
         if settings.log:
             notes.append("log, above 0 only" if any((trace.y <= 0).any() for trace in self.plot.traces) else "log")
@@ -218,7 +220,7 @@ class Chart(Panel, Canvas):
             notes.append("smoothed")
         if settings.span:
             notes.append("zoomed: 0 resets")
-        unit = f"{axis}, log" if self.plot.log_x_from and not settings.span else axis
+        unit = f"{axis}, log" if is_log else axis
         notes.append(unit if place is None else f"at {compact(place)} {axis}")
         self.set_subtitle(" · ".join(notes))
 

@@ -149,6 +149,13 @@ def test_a_cnn_takes_an_image_with_any_channels(shape, dtype, seen):
     assert features.shape == seen and features.sum((0, 2)).numpy() == pytest.approx(rows, rel=1e-5)
 
 
+@pytest.mark.parametrize(("given", "network", "is_normalised"), [({}, "cnn", False), ({"network": "mlp"}, "mlp", True)])
+def test_the_defaults_for_an_image_suit_the_network(given, network, is_normalised):
+    table = table_of(lambda: Sampled(spaces.Box(0, 255, (24, 24, 3), np.uint8)))
+    agent = config_of({"game": table["game"], "agent": {"id": "ppo"} | given}).agent
+    assert (agent.network, agent.normalize_observations) == (network, is_normalised)
+
+
 @pytest.mark.parametrize("kind", [int, bool, np.float16, Decimal, Fraction, torch.tensor, lambda x: np.array([x])])
 @pytest.mark.filterwarnings("ignore")
 def test_a_reward_can_be_of_any_numeric_type(kind):

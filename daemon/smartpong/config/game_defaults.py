@@ -57,7 +57,8 @@ def _agent_defaults(game: GameConfig, agent: Table) -> dict[str, Any]:
     for base, values in AGENT_DEFAULTS.items():
         if issubclass(model, base):
             defaults |= values
-    if len(game.shape) == 3 and min(game.shape[1:]) >= SMALLEST_CNN_SIDE:
+    is_image = len(game.shape) == 3 and min(game.shape[1:]) >= SMALLEST_CNN_SIDE
+    if is_image and str(agent.get("network", "")).lower() != "mlp":
         is_scaled = bool(game.stack) or (isinstance(game, GymnasiumConfig) and game.facts.is_bytes)
         defaults |= {"network": "cnn", "hidden": [256], "activation": "relu", "lr": {"start": 1e-3, "end": 0}}
         defaults["normalize_observations"] = not is_scaled

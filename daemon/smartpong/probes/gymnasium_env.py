@@ -14,7 +14,7 @@ import numpy as np
 from smartpong.config.games.facts import EnvFacts
 from smartpong.core.errors import SmartPongError
 from smartpong.games.external import spaces
-from smartpong.games.external.making import MAKING_SEED, Env, import_modules, make_env, seed_global_rngs
+from smartpong.games.external.making import MAKING_SEED, Env, import_modules, make_env, seed_global_rngs, spec_of
 from smartpong.games.external.row_env import read_reward
 from smartpong.probes.answering import answer_with
 
@@ -114,7 +114,7 @@ def probe(given: str, arguments: dict[str, Any]) -> dict[str, Any]:
     # Gymnasium's checker says what is wrong with a game's first step.
     with make_env(game_id, arguments["options"], None, arguments["wrappers"], checked=True) as env:
         facts = spaces.describe_actions(env.action_space, game_id)
-        spec = gymnasium.spec(game_id.rpartition(":")[2])
+        spec = spec_of(game_id)
         is_changed = arguments["wrappers"] or spec.additional_wrappers or NOT_FOR_THE_EMULATOR & {*arguments["options"]}
         is_atari = spec.entry_point == "ale_py.env:AtariEnv" and not is_changed
         play = RandomPlay(env, facts, arguments["action_mask"], ATARI_STEPS if is_atari else math.inf)

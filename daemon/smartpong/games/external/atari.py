@@ -7,7 +7,7 @@ import ale_py
 import gymnasium
 import numpy as np
 
-from smartpong.games.external.making import Env, make_env
+from smartpong.games.external.making import Env, make_env, spec_of
 from smartpong.games.external.vector_envs import MAX_SEED, StepResults, VectorEnv
 
 
@@ -65,7 +65,7 @@ class Atari:
 class AtariVectorEnv(VectorEnv):
     def __init__(self, atari: Atari, envs: int, threads: int, side: int | None) -> None:
         """Frames are grey: `side` x `side` and the brighter of a step's last two, or with no side the whole screen."""
-        own = gymnasium.spec(atari.game_id.rpartition(":")[2]).kwargs | atari.options
+        own = spec_of(atari.game_id).kwargs | atari.options
         frames = own.get("max_num_frames_per_episode") or MAX_SEED
         self.env = ale_py.AtariVectorEnv(
             own["game"],

@@ -5,7 +5,6 @@ import operator
 from collections import defaultdict
 from typing import Any
 
-import gymnasium
 import numpy as np
 import torch
 from torch import Tensor
@@ -16,7 +15,7 @@ from smartpong.games.episodes import Outcome
 from smartpong.games.external.atari import Atari, AtariVectorEnv, atari_options, read_small_screen
 from smartpong.games.external.base import ExternalGame
 from smartpong.games.external.encoding import RowEncoder, network_input, shrink
-from smartpong.games.external.making import import_modules
+from smartpong.games.external.making import import_modules, spec_of
 from smartpong.games.external.process_env import spread_over_cores
 from smartpong.games.external.row_env import RowEnv
 from smartpong.games.external.vector_envs import MAX_SEED, StepResults, VectorEnv
@@ -46,7 +45,7 @@ class GymnasiumGame(ExternalGame):
 def atari_of(config: GymnasiumConfig) -> Atari:
     options: dict[str, Any] = atari_options(config.frameskip, config.sticky) | config.options
     if config.max_steps:
-        own = gymnasium.spec(config.id.rpartition(":")[2]).kwargs | options
+        own = spec_of(config.id).kwargs | options
         frames = config.max_steps * int(np.max(own["frameskip"]))
         if not config.native:  # a single emulator counts the frames of the start, too
             frames += config.noop_max + config.fire_reset

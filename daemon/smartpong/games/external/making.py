@@ -7,6 +7,7 @@ from typing import Any
 import ale_py
 import gymnasium
 import numpy as np
+from gymnasium.envs.registration import EnvSpec
 
 from smartpong.config.games.external import DEFAULT_LIMIT, Wrapper
 from smartpong.core.errors import SmartPongError, unknown
@@ -30,6 +31,11 @@ def import_modules(names: Iterable[str]) -> None:
     seed_global_rngs(0)
     for name in filter(is_reference, names):
         import_module(module_of(name))
+
+
+def spec_of(game_id: str) -> EnvSpec:
+    """The module of a `module:Id` must have been imported."""
+    return gymnasium.spec(game_id.rpartition(":")[2])
 
 
 def _wrapper(name: str) -> Any:

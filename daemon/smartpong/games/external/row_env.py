@@ -16,7 +16,7 @@ from smartpong.core.errors import SmartPongError
 from smartpong.core.text import first_line
 from smartpong.core.user_code import is_reference
 from smartpong.games.external import spaces
-from smartpong.games.external.making import MAKING_SEED, Env, import_modules, make_env, seed_global_rngs
+from smartpong.games.external.making import MAKING_SEED, Env, import_modules, make_env, seed_global_rngs, spec_of
 
 MAX_INFO_DEPTH = 3
 UNUSED_GENERATOR = np.random.MT19937(0)  # numpy's between calls, so that seeding it changes no copy's own
@@ -40,12 +40,17 @@ def read_reward(reward: Any) -> float:
         raise SmartPongError(f"The game's reward is {reward!r:.80}, and not one number.") from None
 
 
+def _fits_a_float(number: Any) -> bool:
+    """Not NaN, nor infinite, nor a whole number too large to convert."""
+    return bool(abs(number) <= sys.float_info.max)
+
+
 def numbers_in(info: Any, prefix: str = "", depth: int = 0) -> Iterator[tuple[str, float]]:
     """The finite numbers and flags of an info, by their dotted names."""
     for key, value in info.items() if isinstance(info, dict) and depth < MAX_INFO_DEPTH else ():
         if isinstance(value, np.ndarray | np.generic) and value.size == 1:
             value = value.item()
-        if isinstance(value, numbers.Real) and value < sys.float_info.max and -value < sys.float_info.max:
+        if isinstance(value, numbers.Real) and _fits_a_float(value):
             yield f"{prefix}{key}", float(value)
         else:
             yield from numbers_in(value, f"{prefix}{key}.", depth + 1)
@@ -99,7 +104,7 @@ class RowEnv(Env):
         return gymnasium.wrappers.FlattenObservation(env) if self.facts.is_flattened else env
 
     def _own_limit(self) -> int | None:
-        return gymnasium.spec(self.config.id.rpartition(":")[2]).max_episode_steps
+        return spec_of(self.config.id).max_episode_steps
 
     def _make_drawing(self) -> Env:
         if self.facts.can_draw:
