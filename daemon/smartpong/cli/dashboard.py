@@ -1,5 +1,6 @@
 """Opens the dashboard."""
 
+import gc
 import sys
 
 from smartpong.access.home_client import HomeClient, Source
@@ -22,6 +23,7 @@ def open_dashboard(
     place = host or str(Home().path)
     memory = file_for(f"{place} {remote_command}" if host else place)
     exit_with_terminal()
+    gc.freeze()  # a collection that goes through every imported module would delay a key
     Dashboard(source, place=place, read_only=read_only, ascii_only=ascii_only, memory=memory).run()
     if isinstance(source, HomeClient):
         source.close()
