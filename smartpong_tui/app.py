@@ -26,7 +26,7 @@ from smartpong_tui.screens.dialogs import Filter, Help
 from smartpong_tui.state import Options, State
 from smartpong_tui.steering import Steering
 from smartpong_tui.typeahead import Typeahead
-from smartpong_tui.widgets.base import CLOSED, Panel, ViewChosen, show_error
+from smartpong_tui.widgets.base import Panel, ViewChosen, show_error
 from smartpong_tui.widgets.grid import Grid
 from smartpong_tui.widgets.parameters import ForkOffered, ParameterList
 from smartpong_tui.widgets.top_bar import VIEWS
@@ -142,12 +142,7 @@ class Dashboard(App[None]):
             self.stale.clear()
             await self._poll()
             for panel in self._panels():
-                if not panel.is_attached:  # the view has changed meanwhile
-                    continue
-                panel.redraw()
-                # Runs can vanish, and daemons stop, between a question and its answer. The next poll shows it.
-                with contextlib.suppress(SmartPongError, OSError, *CLOSED):
-                    await panel.fetch()
+                await panel.catch_up()
             if self.memory:
                 self.memory.save()
             with contextlib.suppress(TimeoutError):

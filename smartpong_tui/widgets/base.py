@@ -48,8 +48,21 @@ class Panel(Widget):
 
     def redraw(self) -> None:
         """For callers that cannot know whether its screen has been closed meanwhile."""
-        with contextlib.suppress(*CLOSED):
-            self.show()
+        if self.is_attached:
+            with contextlib.suppress(*CLOSED):
+                self.show()
+
+    async def catch_up(self) -> None:
+        if not self.is_attached:
+            return
+        self.redraw()
+        try:
+            # Runs can vanish, and daemons stop, between a question and its answer. The next poll shows it.
+            with contextlib.suppress(SmartPongError, OSError, *CLOSED):
+                await self.fetch()
+        except KeyError:
+            if self.is_attached:  # else it was closed while it waited, and has lost its styles
+                raise
 
     def on_resize(self) -> None:
         self.redraw()

@@ -94,7 +94,8 @@ def test_params_and_the_dashboard_show_and_edit_what_the_file_declares(client, f
     printed = command("smartpong", "params", "my_game:Catch").stdout
     assert "Move a paddle under a falling ball." in printed and "game.size = 7   (in [3, 50])" in printed
     (run,) = client.train(tiny({"id": "my_agent:ExpectedSarsa"}), paused=True)
-    live = [row["key"] for row in client.show(run)["parameters"] if row["live"] and row["key"] != "pace"]
+    rows = client.show(run)["parameters"]
+    live = [row["key"] for row in rows if row["live"] and row["applies"] and row["key"] != "pace"]
 
     async def script(user):
         await user.press("2")

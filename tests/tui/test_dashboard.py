@@ -11,6 +11,7 @@ import smartpong
 from smartpong.access.launch import launch
 from smartpong.store import checkpoints
 from smartpong_tui.widgets.chart import Chart
+from smartpong_tui.widgets.parameters import ParameterList
 from smartpong_tui.widgets.replay import Replay
 from smartpong_tui.widgets.run_list import RunList
 from tests.helpers import FIXTURE, command, reach, same_arrays, tiny
@@ -21,6 +22,26 @@ BRAILLE = re.compile("[\u2801-\u28ff]")
 
 def edits(client, run):
     return [(event["key"], event["value"]) for event in client.show(run)["events"] if event["kind"] == "edit"]
+
+
+def test_a_panel_that_closes_while_it_waits_for_an_answer_raises_nothing(client, drive):
+    client.train(tiny(), paused=True)
+
+    async def script(user):
+        await user.press("2")
+        await user.sees("gamma")
+        panel = user.app.screen.query_one(ParameterList)
+
+        async def close_meanwhile(*_):
+            await panel.remove()
+            panel.notify_style_update()
+
+        panel.details.update = close_meanwhile
+        await user.until(lambda: not panel.is_attached)
+        await user.press("6")
+        await user.sees("CPU")
+
+    drive(script)
 
 
 def test_setting_lr_to_0_freezes_the_weights_from_the_step_that_it_reports(client, shared_home, drive):
