@@ -11,7 +11,7 @@ from smartpong.config.run import Table, build_game, section
 from smartpong.core.numbers import parse_count
 
 STEPS = 150_000
-VALUE_LEARNER_STEPS = 200_000
+VALUE_LEARNER_STEPS = 300_000
 ENVS = 32
 COMPILED_STEPS = 2_000_000  # a shorter run would wait longer for the compiler than it gains
 SMALLEST_CNN_SIDE = 20  # of the default `conv`
@@ -38,11 +38,8 @@ AGENT_DEFAULTS: dict[type[AgentConfig], dict[str, Any]] = {
         "batch": 256,
         "updates": 1,
         "warmup": 2000,
-        "memory": 200_000,
-        "n_step": 1,
-        "target_every": 10,
-        "loss": "huber",
-        "max_grad_norm": 10,
+        "memory": 300_000,
+        "target_every": 25,
     },
     value.QTableConfig: {"rollout": 1},
 }
