@@ -1,21 +1,19 @@
 """The one way in which widgets fetch and keep what they show of runs."""
 
 from collections.abc import Sequence
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 from smartpong.protocol.requests import RunRequest
 from smartpong_tui.state import State
 
-A = TypeVar("A")
 
-
-class Entry(NamedTuple, Generic[A]):
+class Entry[A](NamedTuple):
     request: RunRequest[A]
     revision: int  # of the run, when it was asked
     answer: A
 
 
-class Cache(Generic[A]):
+class Cache[A]:
     """The latest answer about each run that a widget shows."""
 
     def __init__(self, state: State) -> None:

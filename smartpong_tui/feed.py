@@ -8,7 +8,7 @@ from concurrent.futures import Future
 from typing import Any
 
 from smartpong.access.home_client import Source
-from smartpong.protocol.requests import A, Request
+from smartpong.protocol.requests import Request
 
 STUCK_SECONDS = 4
 
@@ -26,12 +26,12 @@ class Feed:
         since = self.busy_since
         return since is not None and time.monotonic() - since > STUCK_SECONDS
 
-    def send(self, request: Request[A]) -> Future[A]:
+    def send[A](self, request: Request[A]) -> Future[A]:
         future: Future[A] = Future()
         self.waiting.put((future, request))
         return future
 
-    async def ask(self, request: Request[A]) -> A:
+    async def ask[A](self, request: Request[A]) -> A:
         return await asyncio.wrap_future(self.send(request))
 
     def _work(self) -> None:

@@ -16,7 +16,7 @@ from smartpong.core.status import ACTIVE, Status
 from smartpong.core.text import split_assignments, words_of
 from smartpong.protocol import listing, requests
 from smartpong.protocol.answers import RunRow
-from smartpong.protocol.requests import A, Request
+from smartpong.protocol.requests import Request
 from smartpong_tui.screens.dialogs import Confirm, NewRun, Prompt
 from smartpong_tui.state import State
 from smartpong_tui.widgets.base import show_error
@@ -31,7 +31,7 @@ class Steering:
         self.app = app
         self.state = state
 
-    async def _ask(self, request: Request[A]) -> A | None:
+    async def _ask[A](self, request: Request[A]) -> A | None:
         """The answer, or None once the user has been told why there is none."""
         try:
             return await self.state.feed.ask(request)

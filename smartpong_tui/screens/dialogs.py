@@ -3,7 +3,6 @@
 import contextlib
 import shlex
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
-from typing import TypeVar
 
 from textual import on
 from textual.app import ComposeResult
@@ -16,11 +15,10 @@ from textual.widgets import Button, Checkbox, Input, OptionList, Static
 from smartpong.core.errors import SmartPongError
 from smartpong.core.text import plain, words_of
 
-T = TypeVar("T")
 WATCHING_PACE = "500k"
 
 
-class Dialog(ModalScreen[T]):
+class Dialog[T](ModalScreen[T]):
     BINDINGS = [Binding("escape", "close", "Close")]
 
     def __init__(self, heading: str) -> None:

@@ -82,7 +82,7 @@ class View(Screen[None]):
         raise NotImplementedError
 
     async def on_compose(self) -> None:
-        """From Python 3.12 on, Textual starts a screen before it is on its stack, which widgets look for."""
+        """Textual starts a screen before it is on its stack, which widgets look for."""
         await asyncio.sleep(0)
 
     def compose(self) -> ComposeResult:

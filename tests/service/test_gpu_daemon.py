@@ -69,7 +69,7 @@ def test_doctor_tries_a_capture(home, use_fake_gpu):
 
 def test_a_driver_that_is_too_old_is_named_wherever_the_user_looks(home, use_fake_gpu, drive):
     use_fake_gpu(driver_cuda=12)
-    advice = "Install torch 2.13.0+cu126"
+    advice = "Install torch 2.14.0+cu126"
     assert advice in command("smartpong", "train", "pong-ppo", "device=cuda", ok=False).stderr
     assert advice in command("smartpong", "doctor", ok=False).stdout
     assert advice in command("smartpong-daemon", "start", "--idle").stderr
@@ -82,7 +82,7 @@ def test_a_driver_that_is_too_old_is_named_wherever_the_user_looks(home, use_fak
     async def script(user):
         await user.sees("GPU unused: see 6")
         await user.press("6")
-        await user.sees("2.13.0+cu126")
+        await user.sees("2.14.0+cu126")
 
     drive(script)
 

@@ -29,7 +29,7 @@ def cards(monkeypatch):
 
     monkeypatch.setattr(gpus, "visible", visible)
     monkeypatch.setattr(gpus, "free_memory", lambda gpu: gpu.memory)
-    monkeypatch.setattr(torch_build, "installed", lambda: Build("2.13.0+cu130", (13, 0)))
+    monkeypatch.setattr(torch_build, "installed", lambda: Build("2.16.0+cu132", (13, 2)))
     return cards
 
 
@@ -123,18 +123,18 @@ def test_a_preset_that_asks_for_9_cores_takes_what_there_is():
 @pytest.mark.parametrize(
     ("build", "capability", "driver_cuda", "expected"),
     [
-        ("2.13.0+cu130", (9, 0), 13, None),
-        ("2.13.0+cu130", (7, 5), 13, None),
-        ("2.13.0+cu126", (6, 0), 12, None),
-        ("2.13.0+cu126", (8, 9), 13, None),
-        ("2.13.0+cu130", (8, 0), 12, r"CUDA 13, and the driver stops at CUDA 12\. Install torch 2.13.0\+cu126"),
-        ("2.13.0+cu130", (7, 0), 13, r"capability 7.0\. Install torch 2.13.0\+cu126"),
-        ("2.11.0+cu128", (6, 0), 12, r"capability 6.0\. Install torch 2.13.0\+cu126"),
-        ("2.13.0+cu126", (12, 0), 13, r"capability 12.0\. Install torch 2.13.0\+cu130"),
-        ("2.13.0+cu130", (12, 0), 12, r"driver to 580 or later, install torch 2.13.0\+cu130"),
-        ("2.13.0+cu130", (7, 0), 11, r"driver to 525 or later, install torch 2.13.0\+cu126"),
-        ("2.13.0+cu130", (3, 7), 11, "No torch"),
-        ("2.13.0+cpu", (9, 0), 13, r"without CUDA\. Install torch 2.13.0\+cu130"),
+        ("2.16.0+cu132", (9, 0), 13, None),
+        ("2.16.0+cu132", (7, 5), 13, None),
+        ("2.14.0+cu126", (6, 0), 12, None),
+        ("2.14.0+cu126", (8, 9), 13, None),
+        ("2.16.0+cu132", (8, 0), 12, r"CUDA 13, and the driver stops at CUDA 12\. Install torch 2.14.0\+cu126"),
+        ("2.16.0+cu132", (7, 0), 13, r"capability 7.0\. Install torch 2.14.0\+cu126"),
+        ("2.11.0+cu128", (6, 0), 12, r"capability 6.0\. Install torch 2.14.0\+cu126"),
+        ("2.14.0+cu126", (12, 0), 13, r"capability 12.0\. Install torch 2.16.0\+cu132"),
+        ("2.16.0+cu132", (12, 0), 12, r"driver to 580 or later, install torch 2.16.0\+cu132"),
+        ("2.16.0+cu132", (7, 0), 11, r"driver to 525 or later, install torch 2.14.0\+cu126"),
+        ("2.16.0+cu132", (3, 7), 11, "No torch"),
+        ("2.13.0+cpu", (9, 0), 13, r"without CUDA\. Install torch 2.16.0\+cu132"),
     ],
 )
 def test_a_gpu_that_torch_cannot_use_is_left_alone_with_advice(

@@ -11,7 +11,7 @@ from smartpong.core.errors import NoDaemon
 from smartpong.core.home import Home
 from smartpong.protocol import answers, requests
 from smartpong.protocol.client import Client, from_caller
-from smartpong.protocol.requests import A, Request
+from smartpong.protocol.requests import Request
 from smartpong.protocol.wire import encode
 from smartpong.service.routes import ROUTES, Effect
 
@@ -23,7 +23,7 @@ EVAL_EPISODES = 10
 
 
 class Source(Protocol):
-    def ask(self, request: Request[A]) -> A: ...
+    def ask[A](self, request: Request[A]) -> A: ...
 
     def play_command(self, *words: str) -> list[str]:
         """What runs `smartpong play` with these words in this terminal."""
@@ -44,7 +44,7 @@ class HomeClient:
         self.mapping: tuple[requests.GetMaps, BackgroundCommand] | None = None
         self.stamps: object = None
 
-    def ask(self, request: Request[A]) -> A:
+    def ask[A](self, request: Request[A]) -> A:
         answer: Any
         if isinstance(request, requests.ListPresets):
             answer = self._presets()
@@ -111,7 +111,7 @@ class HomeClient:
         self.archive = None
         self.epoch = time.time()
 
-    def _ask_daemon_or_files(self, request: Request[A]) -> A:
+    def _ask_daemon_or_files[A](self, request: Request[A]) -> A:
         route = ROUTES[type(request)]
         if self.client is None and (client := connect(self.home)):
             self._use(client)

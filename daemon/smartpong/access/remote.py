@@ -10,7 +10,7 @@ from typing import BinaryIO, cast
 from smartpong.access.home_client import REQUESTS, HomeClient
 from smartpong.core.errors import NoDaemon, SmartPongError
 from smartpong.protocol.client import Conversation
-from smartpong.protocol.requests import A, Hello, Request
+from smartpong.protocol.requests import Hello, Request
 from smartpong.protocol.wire import PROTOCOL, encode
 
 RETRY_SECONDS = 3
@@ -60,7 +60,7 @@ class Remote:
     def play_command(self, *words: str) -> list[str]:
         return ["ssh", "-t", "--", self.host, f"{self.command} play {shlex.join(words)}"]
 
-    def ask(self, request: Request[A]) -> A:
+    def ask[A](self, request: Request[A]) -> A:
         if self.conversation is None and time.monotonic() - self.lost_at < RETRY_SECONDS:
             raise NoDaemon(f"The link to {self.host} is lost.")
         try:

@@ -17,7 +17,7 @@ from smartpong.core.errors import SmartPongError
 from smartpong.core.home import Home
 from smartpong.core.numbers import parse_count
 from smartpong.core.text import plain
-from smartpong.protocol.requests import A, Request
+from smartpong.protocol.requests import Request
 
 
 def count(text: str) -> int:
@@ -70,7 +70,7 @@ def run_app(app: typer.Typer) -> None:
         sys.exit(1)
 
 
-def ask(request: Request[A]) -> A:
+def ask[A](request: Request[A]) -> A:
     return HomeClient(Home()).ask(request)
 
 

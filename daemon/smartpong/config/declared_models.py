@@ -4,7 +4,7 @@ import functools
 import inspect
 import re
 import sys
-from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
+from typing import Annotated, Any, Literal, get_args, get_origin
 
 from pydantic import Field, create_model
 from pydantic.fields import FieldInfo
@@ -16,8 +16,6 @@ from smartpong.config.declaration import Declaration, DeclaredParameter, Kind
 from smartpong.config.games import GameConfig, car, classic, pong, snake
 from smartpong.config.schedules import Schedule, Scheduled
 from smartpong.core.errors import SmartPongError
-
-C = TypeVar("C", AgentConfig, GameConfig)
 
 BASES: dict[str, type[Model]] = {
     model.__name__: model
@@ -165,7 +163,7 @@ def own_model(declaration: Declaration, kind: type) -> Any:
     return _model(declaration.model_dump_json(), config_class(kind))
 
 
-def own_config(config: C, kind: type) -> C:
+def own_config[C: (AgentConfig, GameConfig)](config: C, kind: type) -> C:
     """A stored config, as the user's learner or game is given it."""
     stored = config.declaration
     assert stored

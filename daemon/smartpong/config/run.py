@@ -4,7 +4,7 @@ import json
 import math
 import re
 from collections.abc import Iterable, Mapping
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
 from pydantic import (
     AfterValidator,
@@ -26,7 +26,6 @@ from smartpong.core.errors import SmartPongError, unknown
 from smartpong.core.numbers import parse_count
 from smartpong.core.user_code import is_reference, module_of
 
-M = TypeVar("M", bound=Model)
 Table = dict[str, Any]
 MAX_NAME = 100
 MAX_EVALUATIONS = 1000
@@ -167,7 +166,7 @@ class RunConfig(Model):
         return getattr(getattr(self, section) if section else self, name)
 
 
-def validate(model: type[M], values: Mapping[str, Any], prefix: str = "") -> M:
+def validate[M: Model](model: type[M], values: Mapping[str, Any], prefix: str = "") -> M:
     """Builds `model`, or raises one readable error for the first fault."""
     try:
         return model.model_validate(values)

@@ -4,7 +4,7 @@ import math
 from abc import abstractmethod
 from collections.abc import Sequence
 from pkgutil import resolve_name
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -21,8 +21,6 @@ from smartpong.tensors.compiler import Compiler
 from smartpong.tensors.live import live_tensors
 from smartpong.tensors.noise import mix
 
-S = TypeVar("S", bound=NamedTuple)
-
 
 def make_game(config: GameConfig, seed: int, device: torch.device, compiler: Compiler) -> Game:
     if not config.declaration:
@@ -35,7 +33,7 @@ def make_game(config: GameConfig, seed: int, device: torch.device, compiler: Com
     return game
 
 
-class TensorGame(Game, Generic[S]):
+class TensorGame[S: NamedTuple](Game):
     """A game whose rules are branch-free torch, so one source serves every device.
 
     Its state, S, is a named tuple of tensors that each have the envs last.

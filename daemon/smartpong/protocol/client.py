@@ -16,7 +16,7 @@ from smartpong.core.status import ACTIVE, Status
 from smartpong.core.user_code import reference_to
 from smartpong.protocol import requests
 from smartpong.protocol.answers import RunDetails, RunRow
-from smartpong.protocol.requests import A, Request
+from smartpong.protocol.requests import Request
 from smartpong.protocol.wire import MAX_REQUEST_BYTES, PROTOCOL, Message, encode, peer_of, read_address
 
 TIMEOUT = 300  # seconds: pausing a run waits for its checkpoint
@@ -40,7 +40,7 @@ def dial(home: Home) -> socket.socket:
     raise NoDaemon(f"No daemon is running for {home.path}. Start one with `smartpong-daemon start`.")
 
 
-def from_caller(request: Request[A]) -> Request[A]:
+def from_caller[A](request: Request[A]) -> Request[A]:
     """The request with this process's folder, environment and GPUs, if it takes them."""
     request = copy.copy(request)
     if isinstance(request, requests.Train | requests.StartSweep | requests.Fork | requests.Resume):
@@ -82,7 +82,7 @@ class Conversation:
             self.close()
             raise
 
-    def ask(self, request: Request[A]) -> A:
+    def ask[A](self, request: Request[A]) -> A:
         return cast(A, self.request(request.op, **vars(request)))
 
     def request(self, op: str, **arguments: Any) -> Message:

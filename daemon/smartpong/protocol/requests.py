@@ -1,11 +1,10 @@
 """The requests, each with the type of its answer. They are plain dataclasses, so that a command starts quickly."""
 
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Generic, Literal, TypeVar
+from typing import Any, ClassVar, Literal
 
 from smartpong.protocol import answers
 
-A = TypeVar("A")
 Axis = Literal["steps", "seconds", "episodes"]
 
 # Limits, which `parsing` checks.
@@ -13,18 +12,18 @@ STEP = {"ge": 0, "le": 10**15}
 NOT_EMPTY = {"min_length": 1}
 
 
-class Request(Generic[A]):
+class Request[A]:
     op: ClassVar[str]
     __pydantic_config__: ClassVar[Any] = {"extra": "forbid", "allow_inf_nan": False}
 
 
 @dataclass
-class RunRequest(Request[A]):
+class RunRequest[A](Request[A]):
     run: str
 
 
 @dataclass
-class RunsRequest(Request[A]):
+class RunsRequest[A](Request[A]):
     runs: list[str] = field(metadata=NOT_EMPTY)
 
 

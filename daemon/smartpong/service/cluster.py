@@ -11,7 +11,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import ray
 
@@ -28,7 +28,6 @@ from smartpong.store import shipping
 from smartpong.store.archive import tail_of
 from smartpong.store.shipping import Files
 
-T = TypeVar("T")
 POLL_SECONDS = 2
 FAREWELL_SECONDS = 5
 UNKNOWN_MEMORY = 1 << 60  # Ray does not say how large a GPU is
@@ -127,7 +126,7 @@ class ClusterWorker(Worker):
     def stalled_for(self) -> float:
         return self.stalled
 
-    async def _on_disk(self, work: Callable[..., T], *arguments: Any) -> T:
+    async def _on_disk[T](self, work: Callable[..., T], *arguments: Any) -> T:
         return await asyncio.get_running_loop().run_in_executor(self.disk, work, *arguments)
 
     async def relay(self) -> int:

@@ -15,7 +15,7 @@ from smartpong.core.errors import SmartPongError, needs_extra
 from smartpong.core.home import Home
 from smartpong.core.status import Status
 from smartpong.protocol.parsing import parse
-from smartpong.protocol.requests import A, Request, Train
+from smartpong.protocol.requests import Request, Train
 from smartpong.protocol.wire import encode
 from smartpong.service.handlers import Handlers
 from smartpong.service.placement import Placement
@@ -66,7 +66,7 @@ def owning(home: Home) -> Iterator[RunRegistry]:
                 refresh_index(home)
 
 
-def answer_without_daemon(home: Home, request: Request[A]) -> A:
+def answer_without_daemon[A](home: Home, request: Request[A]) -> A:
     """Carries out a request as a daemon would, with none running and no training started."""
     checked = parse(encode({"op": request.op, **vars(request)}), [type(request)])
     with owning(home) as registry:

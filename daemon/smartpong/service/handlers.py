@@ -17,7 +17,7 @@ from smartpong.core import caller, trust
 from smartpong.core.errors import SmartPongError, unknown
 from smartpong.core.status import ACTIVE, Status
 from smartpong.protocol import answers, requests
-from smartpong.protocol.requests import A, Request
+from smartpong.protocol.requests import Request
 from smartpong.protocol.wire import PROTOCOL
 from smartpong.protocol.worker_messages import SendClip
 from smartpong.service import annotations, forking
@@ -51,7 +51,7 @@ class Handlers:
             except (SmartPongError, ValueError, KeyError, TypeError) as error:
                 log.warning("Sweep %s makes no more trials: %s", group, error)
 
-    async def answer(self, request: Request[A]) -> A:
+    async def answer[A](self, request: Request[A]) -> A:
         route = ROUTES[type(request)]
         try:
             if route.serve:

@@ -5,15 +5,13 @@ from __future__ import annotations
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from enum import Enum, auto
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from smartpong.protocol import requests
 
 if TYPE_CHECKING:
     from smartpong.service.handlers import Handlers
     from smartpong.store.archive import Archive
-
-R = TypeVar("R", bound=requests.Request[Any])
 
 
 class Effect(Enum):
@@ -23,7 +21,7 @@ class Effect(Enum):
 
 
 @dataclass(frozen=True)
-class Route(Generic[R]):
+class Route[R: requests.Request[Any]]:
     """The daemon uses `serve` if there is one, and otherwise `read`."""
 
     request: type[R]
@@ -35,7 +33,7 @@ class Route(Generic[R]):
 ROUTES: dict[type[requests.Request[Any]], Route[Any]] = {}
 
 
-def _add(route: Route[R]) -> None:
+def _add[R: requests.Request[Any]](route: Route[R]) -> None:
     ROUTES[route.request] = route
 
 

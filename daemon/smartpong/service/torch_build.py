@@ -14,7 +14,7 @@ WHERE = "pytorch.org/get-started/previous-versions"
 
 
 class Build(NamedTuple):
-    version: str  # torch's own builds end in their CUDA version, as in 2.13.0+cu130
+    version: str  # torch's own builds end in their CUDA version, as in 2.16.0+cu132
     cuda: tuple[int, int] | None
 
 
@@ -47,9 +47,9 @@ def _advice(gpu: Gpu) -> str:
     if gpu.capability < MAXWELL:
         return "No torch that SmartPong supports can."
     if gpu.capability >= BLACKWELL or (gpu.capability >= TURING and gpu.driver_cuda >= 13):
-        cuda, build = 13, "2.13.0+cu130, which is PyPI's"
+        cuda, build = 13, "2.16.0+cu132, which is PyPI's"
     else:
-        cuda, build = 12, f"2.13.0+cu126 (see {WHERE})"
+        cuda, build = 12, f"2.14.0+cu126 (see {WHERE})"
     if gpu.driver_cuda < cuda:
         return f"Update the driver to {FIRST_DRIVER[cuda]} or later, install torch {build}, and restart the daemon."
     return f"Install torch {build}, and restart the daemon."

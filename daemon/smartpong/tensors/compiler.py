@@ -9,7 +9,7 @@ import traceback
 import weakref
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import torch
 
@@ -18,8 +18,6 @@ from smartpong.tensors.devices import CPU, Device, is_out_of_memory
 from smartpong.tensors.precompiled.cache import inductor_folder
 from smartpong.tensors.precompiled.calls import mark_dynamic
 from smartpong.tensors.precompiled.function import PrecompiledFunction, Traits
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 OPTIONS: dict[str, Any] = {
     "deterministic": True,  # no kernel is chosen by timing it, so the bits of a run do not depend on load
@@ -65,7 +63,7 @@ class Compiler:
         self.rehearsing = False
         self.functions: weakref.WeakSet[PrecompiledFunction] = weakref.WeakSet()
 
-    def __call__(
+    def __call__[F: Callable[..., Any]](
         self, function: F, *, batch_axis: int | None = None, per_env: bool = False, same_bits: bool = False
     ) -> F:
         """See `Traits` for the options. Only code that is compiled ahead of time has a use for them."""

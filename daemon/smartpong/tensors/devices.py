@@ -1,15 +1,13 @@
 """Every decision that depends on whether a run is on a CPU or a GPU."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from smartpong.tensors.graphs import Graph, clone
 from smartpong.tensors.streams import CudaStream, Stream
-
-T = TypeVar("T")
 
 
 class Device:
@@ -45,13 +43,13 @@ class Device:
         """For work that another thread does at the same time."""
         return Stream()
 
-    def graph(
+    def graph[T](
         self, function: Callable[..., T], state: Sequence[Tensor] = (), empty: Sequence[Tensor] = ()
     ) -> Callable[..., T]:
         """`function`, as a CUDA graph where there are any. See `Graph` for the arguments."""
         return function
 
-    def keep(self, result: T) -> T:
+    def keep[T](self, result: T) -> T:
         """A result of `graph` that the next call does not overwrite."""
         return result
 
@@ -83,12 +81,12 @@ class Cuda(Device):
     def side_stream(self) -> Stream:
         return CudaStream()
 
-    def graph(
+    def graph[T](
         self, function: Callable[..., T], state: Sequence[Tensor] = (), empty: Sequence[Tensor] = ()
     ) -> Callable[..., T]:
         return Graph(function, state, empty) if self.graphs else function
 
-    def keep(self, result: T) -> T:
+    def keep[T](self, result: T) -> T:
         return clone(result) if self.graphs else result
 
 

@@ -4,7 +4,6 @@ import contextlib
 import gc
 import weakref
 from collections.abc import Callable, Iterator, Sequence
-from typing import Generic, TypeVar
 
 import torch
 from torch import Tensor
@@ -12,8 +11,6 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 
 from smartpong.core.text import first_line
 from smartpong.tensors.streams import give_back_stream, take_stream
-
-T = TypeVar("T")
 
 
 class GraphError(Exception):
@@ -23,7 +20,7 @@ class GraphError(Exception):
     """
 
 
-def clone(tree: T) -> T:
+def clone[T](tree: T) -> T:
     return tree_map_only(Tensor, torch.clone, tree)
 
 
@@ -68,7 +65,7 @@ def _same(first: Tensor, second: Tensor) -> bool:
     return first.shape == second.shape and bool(((first == second) | (first.isnan() & second.isnan())).all())
 
 
-class Graph(Generic[T]):
+class Graph[T]:
     """Captures `function` at the first call and replays it after that. Each call overwrites the last one's result.
 
     The first call runs the function eagerly, undoes that, and replays it. It raises GraphError unless both gave the

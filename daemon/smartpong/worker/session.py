@@ -8,7 +8,6 @@ import time
 import traceback
 from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 
@@ -32,8 +31,6 @@ from smartpong.training.user_checks import check_user_code
 from smartpong.worker.link import Link
 from smartpong.worker.memory import release_freed
 from smartpong.worker.telemetry import Telemetry
-
-T = TypeVar("T")
 
 LARGE_BYTES = 1 << 20
 
@@ -92,7 +89,7 @@ class Session:
             self.trainer.loop.before_step = self._before_external_step
         link.clip = lambda: self.trainer.metrics.recent_frames.clip(LIVE_FRAMES)
 
-    def _compiled_if_possible(self, what: str, work: Callable[[bool], T], compiled: bool) -> tuple[T, bool]:
+    def _compiled_if_possible[T](self, what: str, work: Callable[[bool], T], compiled: bool) -> tuple[T, bool]:
         """`work(compiled)`, and whether it was compiled. A GPU that Triton cannot serve costs only speed."""
         if compiled and self.device.asynchronous:
             try:

@@ -18,7 +18,7 @@ def patch_gpus(module):
 
 
 def patch_torch_build(module):
-    module.installed = lambda: module.Build("2.13.0+cu130", (13, 0))
+    module.installed = lambda: module.Build("2.16.0+cu132", (13, 2))
 
 
 def patch_compiler(module):

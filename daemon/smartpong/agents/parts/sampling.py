@@ -1,7 +1,7 @@
 """How a rollout's steps are split into minibatches: all of them shuffled, or with `keep`, some drawn by priority."""
 
 from abc import ABC, abstractmethod
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -9,8 +9,6 @@ from torch import Tensor
 from smartpong.agents.parts.weighted import normalise_weights
 from smartpong.config.agents.neural import MinibatchConfig
 from smartpong.core.agent import Setup
-
-B = TypeVar("B", bound=tuple[Tensor, ...])  # a NamedTuple of tensors
 
 # Priorities are whole numbers, which add up the same in any order, as a GPU needs to repeat a run.
 MEAN_PRIORITY = 1024  # of a step with the mean error
@@ -22,13 +20,13 @@ class Minibatch(NamedTuple):
     weight: Tensor  # (steps * envs,): how much each step of the rollout counts in a loss, before normalising
 
 
-def flatten(batch: B) -> B:
+def flatten[B: tuple[Tensor, ...]](batch: B) -> B:
     """From (steps, envs, ...) to (steps * envs, ...)."""
     kind: Any = type(batch)
     return kind(*[tensor.flatten(0, 1) for tensor in batch])
 
 
-def take(batch: B, minibatch: Minibatch) -> tuple[B, Tensor]:
+def take[B: tuple[Tensor, ...]](batch: B, minibatch: Minibatch) -> tuple[B, Tensor]:
     """The minibatch's rows of a flattened batch, and their weights, which add up to 1."""
     rows, weight = minibatch
     if rows is not None:

@@ -11,7 +11,7 @@ import os
 import signal
 import traceback
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import gymnasium
 import numpy as np
@@ -23,8 +23,6 @@ from smartpong.games.external.making import Env
 from smartpong.games.external.vector_envs import MakeEnv, StepResults, SyncVectorEnv, VectorEnv
 
 PR_SET_PDEATHSIG = 1
-
-T = TypeVar("T")
 
 
 def _set_up_process() -> None:
@@ -109,7 +107,7 @@ class ProcessVectorEnv(VectorEnv):
     def read_each(self, read: Callable[[Env], np.ndarray]) -> np.ndarray:
         return np.concatenate(self._call("read_each", [read] * len(self.groups)))
 
-    def read_first(self, read: Callable[[Env], T]) -> T:
+    def read_first[T](self, read: Callable[[Env], T]) -> T:
         return self._call("read_first", [read])[0]
 
     def skip_finished(self, finished: np.ndarray) -> None:

@@ -4,7 +4,7 @@ import numbers
 import random
 import sys
 from collections.abc import Callable, Iterator
-from typing import Any, TypeVar
+from typing import Any
 
 import gymnasium
 import numpy as np
@@ -20,8 +20,6 @@ from smartpong.games.external.making import MAKING_SEED, Env, import_modules, ma
 
 MAX_INFO_DEPTH = 3
 UNUSED_GENERATOR = np.random.MT19937(0)  # numpy's between calls, so that seeding it changes no copy's own
-
-T = TypeVar("T")
 
 
 def read_row(facts: EnvFacts, observation: Any, legal: np.ndarray | None) -> np.ndarray:
@@ -63,7 +61,7 @@ class OwnRandomState:
         self.python = random.Random(seed).getstate()
         self.numpy: Any = np.random.MT19937(seed)
 
-    def call(self, function: Callable[..., T], *arguments: Any) -> T:
+    def call[T](self, function: Callable[..., T], *arguments: Any) -> T:
         random.setstate(self.python)
         set_bit_generator(self.numpy)
         result = function(*arguments)
@@ -92,7 +90,7 @@ class RowEnv(Env):
         # Gymnasium's own games draw only from `np_random`, and are too quick for the cost of this.
         self.random_state = OwnRandomState(seed) if any(map(is_reference, self.config.classes)) else None
 
-    def _call(self, function: Callable[..., T], *arguments: Any) -> T:
+    def _call[T](self, function: Callable[..., T], *arguments: Any) -> T:
         return self.random_state.call(function, *arguments) if self.random_state else function(*arguments)
 
     def _make(self, **options: Any) -> Env:

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,7 +10,6 @@ from smartpong.games.external.making import Env
 
 MAX_SEED = 2**30  # ale-py takes 32-bit signed seeds, and adds the env's number
 
-T = TypeVar("T")
 MakeEnv = Callable[[int], Env]  # given the copy's number
 
 
@@ -76,7 +75,7 @@ class SyncVectorEnv(VectorEnv):
     def read_each(self, read: Callable[[Env], np.ndarray]) -> np.ndarray:
         return np.stack([read(env) for env in self.envs])
 
-    def read_first(self, read: Callable[[Env], T]) -> T:
+    def read_first[T](self, read: Callable[[Env], T]) -> T:
         return read(self.envs[0])
 
     def skip_finished(self, finished: np.ndarray) -> None:

@@ -1,7 +1,7 @@
 """Pong as the agent and the viewer see it. The replica and the real emulator share every line."""
 
 from collections.abc import Sequence
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, where
@@ -18,10 +18,7 @@ PADDLE_WIDTH, PADDLE_HEIGHT, BALL_WIDTH, BALL_HEIGHT = 4, 16, 2, 4
 BACKGROUND, OPPONENT, PLAYER, WHITE = "#904811", "#d5824a", "#5cba5c", "#ececec"
 
 
-T = TypeVar("T", int, Tensor)
-
-
-class Rectangle(NamedTuple, Generic[T]):
+class Rectangle[T: (int, Tensor)](NamedTuple):
     """In screen pixels, up to and not including `right` and `bottom`."""
 
     left: T
@@ -81,11 +78,11 @@ def render_state(court: Court) -> Tensor:
     return torch.stack([getattr(court, name)[0] for name in VISIBLE])
 
 
-def _rectangle(left: T, top: T, width: int, height: int) -> Rectangle[T]:
+def _rectangle[T: (int, Tensor)](left: T, top: T, width: int, height: int) -> Rectangle[T]:
     return Rectangle(left, top, left + width, top + height)
 
 
-def sprites(x: T, y: T, opponent: T, player: T) -> tuple[Rectangle[T], ...]:
+def sprites[T: (int, Tensor)](x: T, y: T, opponent: T, player: T) -> tuple[Rectangle[T], ...]:
     """Where the screen shows the opponent, the player and the ball, before they are clipped to the court."""
     player = (player + 1) // 2 * 2
     return (
