@@ -15,7 +15,7 @@ from smartpong.inference.export_hint import what_it_takes
 from smartpong.store.migrations import migrated
 from smartpong.tensors.compiler import Compiler
 from smartpong.tensors.devices import CPU
-from smartpong.training.evaluation_plan import RunEvaluator
+from smartpong.training.evaluation_plan import make_evaluator
 from smartpong.training.external_evaluation import ExternalEvaluator
 from tests.helpers import config_of, game_of, play, tiny, trainer_of
 
@@ -46,7 +46,7 @@ def test_games_with_no_sticky_actions_start_differently(game_id):
 
 def test_a_short_run_is_followed_by_a_short_evaluation():
     config = config_of(tiny("random", {"id": "ALE/Freeway-v5", "observation": "state", "emulator_threads": 1}))
-    with contextlib.closing(RunEvaluator(config, CPU)) as evaluator:
+    with contextlib.closing(make_evaluator(config, CPU)) as evaluator:
         config = config.model_copy(update={"eval_episodes": 100})
         assert evaluator.at_end(config, {}, 4000, Compiler(False), lambda steps: False).steps < 5000
 

@@ -12,6 +12,7 @@ from torch.utils._pytree import tree_leaves
 from smartpong.tensors.devices import CPU
 from smartpong.tensors.precompiled import builds, cache, tracing
 from smartpong.tensors.precompiled.builds import BuildError
+from smartpong.training.evaluation_plan import make_evaluator, request_evaluation_code
 from smartpong.training.trainer import Trainer
 from tests.helpers import config_of, same_arrays, tiny, train, trainer_of
 from tests.training.test_trainer import PAIRS, assert_resumes_exactly
@@ -99,6 +100,22 @@ def test_other_envs_steps_seeds_and_schedules_need_no_other_code(agent, monkeypa
 def test_another_network_gets_other_code_and_shares_the_games(change, monkeypatch):
     first, second = (requests_of(pong(agent=agent), monkeypatch) for agent in (AGENT, AGENT | change))
     assert [one.entry == other.entry for one, other in zip(first, second, strict=True)] == [False, True, False]
+
+
+@pytest.mark.parametrize("agent", ["ppo", "dqn"])
+def test_evaluations_need_no_code_that_the_start_has_not_asked_for(agent, monkeypatch):
+    config, asked = config_of(pong(agent=agent, eval_episodes=5)), []
+    monkeypatch.setattr("smartpong.games.pong.replica.MAX_FRAMES", 40)
+    monkeypatch.setattr(cache, "read_entry", lambda path: None)
+    monkeypatch.setattr(builds, "request", lambda request: asked.append(request.entry) or Future())
+    trainer = Trainer(config, CPU)
+    with trainer.compiler.requesting():
+        trainer.advance()
+        request_evaluation_code(trainer)
+        at_the_start = set(asked)
+        asked.clear()
+        make_evaluator(config, CPU).at_end(config, trainer.snapshot().state, 0, trainer.compiler, lambda steps: False)
+    assert len(asked) == 2 and set(asked) <= at_the_start
 
 
 def test_the_cache_follows_the_source(monkeypatch):

@@ -10,7 +10,7 @@ from smartpong.agents.parts.optimizer import orthogonalise, orthogonalise_as_bat
 from smartpong.config.timeline import Edit, Timeline
 from smartpong.tensors.devices import CPU, Cuda
 from smartpong.tensors.graphs import Graph
-from smartpong.training.evaluation_plan import RunEvaluator
+from smartpong.training.evaluation_plan import make_evaluator
 from smartpong.training.trainer import Trainer
 from tests.fake_gpu.transfers import Transfers
 from tests.helpers import AGENTS, config_of, same_arrays, tiny, train, trainer_of
@@ -35,7 +35,7 @@ def name_of(table):
 
 def evaluation_of(trainer, state):
     config = trainer.config.model_copy(update={"eval_episodes": 2})
-    with contextlib.closing(RunEvaluator(config, trainer.device)) as evaluator:
+    with contextlib.closing(make_evaluator(config, trainer.device)) as evaluator:
         return evaluator.at_end(config, state, 0, trainer.compiler, lambda steps: False)
 
 

@@ -4,7 +4,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from smartpong.agents.neural import Q_SCALE, NeuralAgent
-from smartpong.agents.parts.actions import ILLEGAL, explore, greedy, pick, sample
+from smartpong.agents.parts.actions import explore, greedy, is_legal, pick, sample
 from smartpong.agents.parts.network import Forward
 from smartpong.agents.parts.replay import ReplayMemory, Transitions
 from smartpong.agents.parts.weighted import normalise_weights, weighted_mean
@@ -36,7 +36,7 @@ class DQN(NeuralAgent):
             return outputs
         advantage = outputs[:-1]
         value = outputs[-1]
-        legal = advantage > ILLEGAL / 2
+        legal = is_legal(advantage)
         return value + advantage - (advantage * legal).sum(0) / legal.sum(0).clamp(min=1)
 
     def act(self, observation: Tensor, uniform: Tensor) -> Decision:

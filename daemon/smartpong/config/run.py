@@ -128,6 +128,9 @@ class RunConfig(Model):
             return self
         return self.model_copy(update={"game": self.game.on_cores(cores)})
 
+    def with_envs(self, envs: int) -> "RunConfig":
+        return self.model_copy(update={"game": self.game.with_envs(envs)})
+
     def overlaps(self, on_gpu: bool) -> bool:
         """Whether the learner learns from one rollout while the next is played."""
         if self.dataset or not self.agent.learns_while_acting:

@@ -29,7 +29,7 @@ def evaluate_episodes(
     """`on_progress` is told the episodes played so far. Results do not depend on the number of cores."""
     torch.set_num_threads(1)
     if not game.on_device:
-        game = game.model_copy(update={"envs": config.game.envs}).on_cores(len(os.sched_getaffinity(0)))
+        game = game.with_envs(config.game.envs).on_cores(len(os.sched_getaffinity(0)))
         with contextlib.closing(ExternalEvaluator(config, game)) as evaluator:
             result = evaluator.play(arrays, episodes, seed, with_frames=with_frames, on_progress=on_progress)
         assert result
@@ -38,7 +38,7 @@ def evaluate_episodes(
     compiler = Compiler(config.compile, users_code=config.model_copy(update={"game": game}).has_own_tensor_code)
     results = []
     for index, first in enumerate(range(0, episodes, TENSOR_EPISODES)):
-        part = game.model_copy(update={"envs": min(TENSOR_EPISODES, episodes - first)})
+        part = game.with_envs(min(TENSOR_EPISODES, episodes - first))
         result = evaluate(config, arrays, part, mix(seed, index) if index else seed, compiler, with_frames=with_frames)
         assert result
         results.append(result)

@@ -10,7 +10,7 @@ import numpy.typing as npt
 import torch
 from torch import Tensor
 
-from smartpong.agents.parts.actions import ILLEGAL, legal_actions
+from smartpong.agents.parts.actions import ILLEGAL, is_legal, legal_actions
 from smartpong.config.games.external import GymnasiumConfig
 from smartpong.config.run import RunConfig
 from smartpong.core.agent import Decision
@@ -48,7 +48,7 @@ class Policy:
     """
 
     def __init__(self, config: RunConfig, arrays: Arrays) -> None:
-        game = self.game = config.game.model_copy(update={"envs": 1})
+        game = self.game = config.game.with_envs(1)
         self.first_action = 0
         self.encoder = None
         self.features: Callable[[Tensor], Tensor] = Tensor.float
@@ -132,5 +132,5 @@ class Policy:
     def outputs(self, observation: Any, action_mask: npt.ArrayLike | None = None) -> np.ndarray:
         """Each action's probability or Q value. An illegal action's Q value is minus infinity."""
         decision, is_single = self._decide(observation, action_mask)
-        outputs = torch.where(decision.outputs > ILLEGAL / 2, decision.outputs, -torch.inf)
+        outputs = torch.where(is_legal(decision.outputs), decision.outputs, -torch.inf)
         return (outputs[:, 0] if is_single else outputs.T).numpy()

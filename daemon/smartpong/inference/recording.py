@@ -50,7 +50,7 @@ def record_play(
     torch.manual_seed(mix(seed, "torch"))
     envs = min(MAX_ENVS if config.game.on_device else MAX_EXTERNAL_ENVS, math.ceil(steps / STEPS_PER_ENV))
     envs = envs if config.game.on_device else min(envs, config.game.envs)
-    settings = config.game.model_copy(update={"envs": envs}).on_cores(len(os.sched_getaffinity(0)))
+    settings = config.game.with_envs(envs).on_cores(len(os.sched_getaffinity(0)))
     config = config.model_copy(update={"game": settings})
     with contextlib.closing(make_game(settings, mix(seed, "recording"), CPU.torch_device, Compiler(False))) as game:
         if isinstance(game, ExternalGame):

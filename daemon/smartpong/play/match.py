@@ -28,7 +28,7 @@ class Match:
         self, config: GameConfig, policy: Policy | None = None, recorder: Recorder | None = None, rival: str = "agent"
     ) -> None:
         torch.set_num_threads(1)
-        self.config = config.model_copy(update={"envs": 1})
+        self.config = config.with_envs(1)
         game = make_game(self.config, secrets.randbits(32), CPU.torch_device, Compiler(False))
         assert isinstance(game, TensorGame)
         self.game = game

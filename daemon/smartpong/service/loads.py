@@ -23,7 +23,7 @@ class Loads:
     async def read(self, cpu_load: float) -> Load:
         memory = psutil.virtual_memory()
         disk = shutil.disk_usage(self.archive.home.path)
-        training = [one for one in self.archive.activity.values() if one.phase in ("training", "evaluating")]
+        training = [one for one in self.archive.activity.values() if one.is_playing]
         return Load(
             cpu_load=cpu_load,
             memory_used=memory.total - memory.available,

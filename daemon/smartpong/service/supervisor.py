@@ -238,7 +238,7 @@ class Supervisor:
         elif assignment.worker.stalled_for() > STALL_SECONDS:
             assignment.stalled = True
             assignment.worker.kill()
-        if activity.phase in ("training", "evaluating") and now - assignment.progressed_at > assignment.patience:
+        if activity.is_playing and now - assignment.progressed_at > assignment.patience:
             activity.enter("stalled", since=assignment.progressed_at)
             activity.steps_per_s = None
             self.registry.touch(assignment.run.run_id)

@@ -57,6 +57,10 @@ class Activity:
     tail: list[MetricsRow] = field(default_factory=list)  # metrics that are not committed yet
     phase_began: float = field(default_factory=time.monotonic)
 
+    @property
+    def is_playing(self) -> bool:
+        return self.phase in ("training", "evaluating")
+
     def enter(self, phase: str, since: float | None = None) -> None:
         if phase != self.phase:
             self.phase = phase

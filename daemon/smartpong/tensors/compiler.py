@@ -90,13 +90,19 @@ class Compiler:
                 torch._dynamo.maybe_mark_dynamic(tensor, axis % tensor.dim())
 
     @contextlib.contextmanager
-    def rehearsal(self) -> Iterator[None]:
-        """For calls whose results are thrown away. The libraries that they lack are built side by side afterwards."""
+    def requesting(self) -> Iterator[None]:
+        """For calls whose results are thrown away. The libraries that they lack join the next batch of builds."""
         self.rehearsing = True
         try:
             yield
         finally:
             self.rehearsing = False
+
+    @contextlib.contextmanager
+    def rehearsal(self) -> Iterator[None]:
+        """As `requesting`, and then builds that batch."""
+        with self.requesting():
+            yield
         self._load(wait=False)
 
     def wait(self) -> None:

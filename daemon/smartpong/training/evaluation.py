@@ -101,6 +101,14 @@ def _prepare(config: RunConfig, arrays: Arrays, seed: int, compiler: Compiler) -
     return _Play(evaluator, noise, device.graph(evaluator.play, [*evaluator.state(), *agent.state().values()]))
 
 
+def request_code(config: RunConfig, arrays: Arrays) -> None:
+    """Asks for the library that evaluations on a CPU act with, so that it is ready for the first."""
+    compiler = Compiler(True)
+    with compiler.requesting():
+        evaluator = _prepare(config, arrays, 0, compiler).evaluator
+        evaluator.act(evaluator.observation, evaluator.noise[0][0])
+
+
 def evaluate(
     config: RunConfig,
     arrays: Arrays,

@@ -1,5 +1,6 @@
 """When a run is evaluated, and with how much play. All is counted in steps, so none of it depends on timing."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 
 import numpy as np
@@ -7,9 +8,10 @@ import numpy as np
 from smartpong.config.run import RunConfig
 from smartpong.tensors.compiler import Compiler
 from smartpong.tensors.devices import Device
-from smartpong.training.assembly import Arrays
-from smartpong.training.evaluation import POINT_STEPS, Evaluation, evaluate, evaluate_by_points, joined
+from smartpong.training.assembly import Arrays, prefixed, to_arrays
+from smartpong.training.evaluation import POINT_STEPS, Evaluation, evaluate, evaluate_by_points, joined, request_code
 from smartpong.training.external_evaluation import ExternalEvaluator
+from smartpong.training.trainer import Trainer
 
 MILESTONES = 20
 TRIAL_EVALUATIONS = 10
@@ -49,35 +51,50 @@ def budget(config: RunConfig, steps: int) -> float:
     return BUDGET * steps + (COMPILED_ALLOWANCE if config.compile and config.game.on_device else 0)
 
 
-def _with_envs(config: RunConfig, envs: int) -> RunConfig:
-    return config.model_copy(update={"game": config.game.model_copy(update={"envs": envs})})
-
-
-class RunEvaluator:
+class RunEvaluator(ABC):
     """A run's own evaluations. `abandon` is asked now and then, with the steps played so far."""
 
-    def __init__(self, config: RunConfig, device: Device) -> None:
-        self.external = None if config.game.on_device else ExternalEvaluator(config, config.game, device.torch_device)
-
+    @abstractmethod
     def midway(self, config: RunConfig, arrays: Arrays, compiler: Compiler, abandon: Abandon) -> Evaluation | None:
         """`config` has the live parameters as they are now."""
-        with_frames = bool(config.dataset)
-        if self.external:
-            episodes = min(config.eval_episodes, EXTERNAL_EPISODES)
-            return self.external.play(arrays, episodes, SEED, with_frames=with_frames, abandon=abandon)
+
+    @abstractmethod
+    def at_end(
+        self, config: RunConfig, arrays: Arrays, steps: int, compiler: Compiler, abandon: Abandon
+    ) -> Evaluation | None:
+        """`eval_episodes` games, after `steps` of training."""
+
+    def close(self) -> None:  # noqa: B027
+        pass
+
+
+class TensorRunEvaluator(RunEvaluator):
+    def midway(self, config: RunConfig, arrays: Arrays, compiler: Compiler, abandon: Abandon) -> Evaluation | None:
         if config.game.points_to_win and not config.dataset:
             affordable = int(budget(config, config.steps) / MILESTONES / POINT_STEPS)
             envs = int(np.clip(affordable, *POINT_ENVS))
-            return evaluate_by_points(_with_envs(config, envs), arrays, SEED, compiler, abandon)
-        game = _with_envs(config, min(config.eval_episodes, TENSOR_EPISODES)).game
-        return evaluate(config, arrays, game, SEED, compiler, abandon, with_frames)
+            return evaluate_by_points(config.with_envs(envs), arrays, SEED, compiler, abandon)
+        game = config.game.with_envs(min(config.eval_episodes, TENSOR_EPISODES))
+        return evaluate(config, arrays, game, SEED, compiler, abandon, with_frames=bool(config.dataset))
 
     def at_end(
         self, config: RunConfig, arrays: Arrays, steps: int, compiler: Compiler, abandon: Abandon
     ) -> Evaluation | None:
-        """`eval_episodes` games. Of a Gymnasium game's, after the first few, only as many as the budget pays for."""
-        if not self.external:
-            return evaluate(config, arrays, _with_envs(config, config.eval_episodes).game, SEED, compiler, abandon)
+        return evaluate(config, arrays, config.game.with_envs(config.eval_episodes), SEED, compiler, abandon)
+
+
+class ExternalRunEvaluator(RunEvaluator):
+    def __init__(self, config: RunConfig, device: Device) -> None:
+        self.external = ExternalEvaluator(config, config.game, device.torch_device)
+
+    def midway(self, config: RunConfig, arrays: Arrays, compiler: Compiler, abandon: Abandon) -> Evaluation | None:
+        episodes = min(config.eval_episodes, EXTERNAL_EPISODES)
+        return self.external.play(arrays, episodes, SEED, with_frames=bool(config.dataset), abandon=abandon)
+
+    def at_end(
+        self, config: RunConfig, arrays: Arrays, steps: int, compiler: Compiler, abandon: Abandon
+    ) -> Evaluation | None:
+        """After the first few games, only as many as the budget pays for."""
         episodes = min(config.eval_episodes, FEW_EPISODES if steps < SHORT_RUN else EXTERNAL_EPISODES)
         first = self.external.play(arrays, episodes, SEED, with_frames=True, abandon=abandon)
         if first is None:
@@ -91,5 +108,14 @@ class RunEvaluator:
         return second and joined([first, second])
 
     def close(self) -> None:
-        if self.external:
-            self.external.close()
+        self.external.close()
+
+
+def make_evaluator(config: RunConfig, device: Device) -> RunEvaluator:
+    return TensorRunEvaluator() if config.game.on_device else ExternalRunEvaluator(config, device)
+
+
+def request_evaluation_code(trainer: Trainer) -> None:
+    config = trainer.config
+    if trainer.compiler.enabled and trainer.compiler.ahead_of_time and config.game.on_device:
+        request_code(config.with_envs(TENSOR_EPISODES), to_arrays(prefixed("agent", trainer.agent.state())))

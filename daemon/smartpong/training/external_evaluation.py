@@ -40,7 +40,7 @@ class ExternalEvaluator:
             self.game.restart()
             return self.game
         self.close()
-        game = make_game(self.config.game.model_copy(update={"envs": envs}), seed, self.device, Compiler(False))
+        game = make_game(self.config.game.with_envs(envs), seed, self.device, Compiler(False))
         assert isinstance(game, ExternalGame)
         self.game = game
         return game
@@ -73,7 +73,6 @@ class ExternalEvaluator:
         started = game.envs
         finished = torch.zeros(game.envs, dtype=torch.bool)
         points = np.zeros((2, game.envs))  # won and lost in those episodes
-        ended = 0
         packed = []
         steps = 0
         while not finished.all():
@@ -97,16 +96,17 @@ class ExternalEvaluator:
             points += score_delta > 0, score_delta < 0
             for env in ((step.done > 0) & ~finished).nonzero()[:, 0].tolist():
                 info = step.info
-                totals[:, playing[env]] = [float(column[env]) for column in info[1:]]
+                totals[:, playing[env]] = [
+                    float(total[env]) for total in (info.reward, info.score, info.length, info.truncated)
+                ]
                 points[:, env] = 0
-                ended += 1
                 playing[env] = started
                 started += 1
                 if started > episodes:
                     finished[env] = True
                     game.skip_finished(finished)
             to_win = game.config.points_to_win
-            on_progress(ended + (points.max(0).sum() / to_win if to_win else 0))
+            on_progress(started - game.envs + (points.max(0).sum() / to_win if to_win else 0))
 
         frames = unpack_frames(torch.cat(packed).tolist(), 0, game, actions) if packed else []
         return Evaluation.of_totals(totals, frames, steps)

@@ -20,7 +20,7 @@ class Preview:
 
     def __init__(self, config: RunConfig, arrays: Arrays) -> None:
         """`arrays` is the checkpoint that the run goes on from, or empty."""
-        self.config = config.model_copy(update={"game": config.game.model_copy(update={"envs": 1})})
+        self.config = config.with_envs(1)
         self.arrays = arrays
         self.pool = ThreadPoolExecutor(1, "preview")
         self.next_clip: Future[list[Frame]] | None = None

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from smartpong.agents.parts.actions import ILLEGAL
+from smartpong.agents.parts.actions import is_legal
 from smartpong.config.games import GameConfig
 from smartpong.core.agent import Decision
 from smartpong.core.game import Game
@@ -29,7 +29,7 @@ def unpack_frames(rows: Sequence[Sequence[float]], first: int, game: Game, actio
     scenes = game.replay_scenes([row[2 + actions :] for row in rows])
     for number, (action, value, *rest), scene in zip(itertools.count(first), rows, scenes):
         if scene:
-            outputs = [round(output, 4) if output > ILLEGAL / 2 else None for output in rest[:actions]]
+            outputs = [round(output, 4) if is_legal(output) else None for output in rest[:actions]]
             frames.append(Frame(number, scene._replace(value=round(value, 4)).to_json(), int(action), outputs))
     return frames
 

@@ -83,14 +83,18 @@ class Trainer:
             sparse_features=self.game.sparse_features,
         )
 
-    def warm_up(self) -> None:
-        """Compiles and captures the graphs by playing an iteration, then undoes it. A checkpoint is loaded after."""
+    def warm_up(self, request_more_code: Callable[[], None] = lambda: None) -> None:
+        """Compiles and captures the graphs by playing an iteration, then undoes it. A checkpoint is loaded after.
+
+        What `request_more_code` asks for is built in the same batch, and not waited for.
+        """
         if not (self.compiler.enabled or self.device.asynchronous or isinstance(self.loop, OverlappedLoop)):
             return
         with self.compiler.rehearsal(), undoing(self.changing_state(), self.buffers()):
             self.noise.redraw(-1)
             self.advance()
             self.game.restart()
+            request_more_code()
         self.loop.observation.copy_(self.game.observe())
 
     def iterate(self, values: Mapping[str, float]) -> None:

@@ -73,7 +73,7 @@ class Session:
             trainer = Trainer(
                 self.config.model_copy(update={"compile": compiled}), self.device, self.progress.step, dataset
             )
-            trainer.warm_up()
+            trainer.warm_up(lambda: evaluation_plan.request_evaluation_code(trainer))
             return trainer
 
         self.trainer, self.compiles_evaluations = self._compiled_if_possible("This run is", start, self.config.compile)
@@ -84,7 +84,7 @@ class Session:
         self.journal = Journal(home, job.run_id, self.telemetry.committed)
         self.unlogged_seconds = 0.0
         self.began = time.monotonic() - self.progress.seconds
-        self.evaluator = evaluation_plan.RunEvaluator(self.config, self.device)
+        self.evaluator = evaluation_plan.make_evaluator(self.config, self.device)
         if not self.config.on_device:
             self.trainer.loop.before_step = self._before_external_step
         link.clip = lambda: self.trainer.metrics.recent_frames.clip(LIVE_FRAMES)

@@ -1,6 +1,7 @@
 """Choosing actions. Per-action values are (actions, batch)."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -16,6 +17,11 @@ def legal_actions(observation: Tensor, actions: int) -> Tensor:
 def masked(outputs: Tensor, observation: Tensor, actions: int) -> Tensor:
     """Any rows after the actions', such as a critic's, stay as they are."""
     return torch.cat([torch.where(legal_actions(observation, actions), outputs[:actions], ILLEGAL), outputs[actions:]])
+
+
+def is_legal(output: Any) -> Any:
+    """Of a logit or a Q value, or a tensor of them, even after a shift such as a dueling head's."""
+    return output > ILLEGAL / 2
 
 
 def sample(probabilities: Tensor, uniform: Tensor) -> Tensor:
@@ -49,7 +55,7 @@ def explore(q: Tensor, kind: str, live: Mapping[str, Tensor]) -> Tensor:
     else:
         epsilon = live["epsilon"]
         policy = greedy(q)
-    legal = (q > ILLEGAL / 2).float()
+    legal = is_legal(q).float()
     return (1 - epsilon) * policy + epsilon * legal / legal.sum(0).clamp(min=1)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from smartpong.agents.parts.actions import ILLEGAL
+from smartpong.agents.parts.actions import is_legal
 from smartpong.config.games import GameConfig
 from smartpong.core.agent import Agent, Decision, Metrics, Rollout
 
@@ -98,7 +98,7 @@ class NormalizedAgent(Agent):
             return decision
         outputs = decision.outputs
         if self.outputs_are_values:
-            outputs = torch.where(outputs > ILLEGAL / 2, outputs * self.rewards.size, outputs)
+            outputs = torch.where(is_legal(outputs), outputs * self.rewards.size, outputs)
         return Decision(decision.action, outputs, decision.value * self.rewards.size)
 
     def act(self, observation: Tensor, uniform: Tensor) -> Decision:

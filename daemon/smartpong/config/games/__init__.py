@@ -126,6 +126,9 @@ class GameConfig(Model):
         """The cores that it plays on."""
         return 1
 
+    def with_envs(self, envs: int) -> Self:
+        return self.model_copy(update={"envs": envs})
+
     def on_cores(self, cores: int) -> Self:
         """Playing on up to this many. Results do not depend on their number."""
         return self

@@ -94,11 +94,11 @@ def main() -> None:
         return
     requests: list[Request] = pickle.loads(sent)
     cache.prune()
-    # What training can start without is built once a core is free. At a low priority, busy cores would starve it.
+    # In order, as cores come free. What training can do without is last: at a low priority, it could starve.
     processes = []
     running: list[Any] = []  # the sentinels of processes
     for number, request in sorted(enumerate(requests), key=lambda pair: pair[1].in_background):
-        while request.in_background and len(running) >= len(os.sched_getaffinity(0)):
+        while len(running) >= len(os.sched_getaffinity(0)):
             running.remove(multiprocessing.connection.wait(running)[0])
         process = multiprocessing.get_context("fork").Process(target=_build_and_answer, args=(number, request, answers))
         process.start()
