@@ -15,6 +15,7 @@ import torch
 
 from smartpong.core.text import first_line
 from smartpong.tensors.devices import CPU, Device, is_out_of_memory
+from smartpong.tensors.precompiled import builds
 from smartpong.tensors.precompiled.cache import inductor_folder
 from smartpong.tensors.precompiled.calls import mark_dynamic
 from smartpong.tensors.precompiled.function import PrecompiledFunction, Traits
@@ -103,6 +104,7 @@ class Compiler:
         """As `requesting`, and then builds that batch."""
         with self.requesting():
             yield
+        builds.start()
         self._load(wait=False)
 
     def wait(self) -> None:

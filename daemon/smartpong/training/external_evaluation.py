@@ -95,10 +95,8 @@ class ExternalEvaluator:
             score_delta = step.info.score_delta.numpy() * ~finished.numpy()
             points += score_delta > 0, score_delta < 0
             for env in ((step.done > 0) & ~finished).nonzero()[:, 0].tolist():
-                info = step.info
-                totals[:, playing[env]] = [
-                    float(total[env]) for total in (info.reward, info.score, info.length, info.truncated)
-                ]
+                columns = step.info.reward, step.info.score, step.info.length, step.info.truncated
+                totals[:, playing[env]] = [float(column[env]) for column in columns]
                 points[:, env] = 0
                 playing[env] = started
                 started += 1
