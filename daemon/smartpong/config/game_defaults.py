@@ -10,8 +10,9 @@ from smartpong.config.registry import find_agent
 from smartpong.config.run import Table, build_game, section
 from smartpong.core.numbers import parse_count
 
-STEPS = 150_000
+STEPS = 200_000
 VALUE_LEARNER_STEPS = 300_000
+DENSE_DQN_STEPS = 120_000
 ENVS = 32
 COMPILED_STEPS = 2_000_000  # a shorter run would wait longer for the compiler than it gains
 SMALLEST_CNN_SIDE = 20  # of the default `conv`
@@ -43,9 +44,31 @@ AGENT_DEFAULTS: dict[type[AgentConfig], dict[str, Any]] = {
     },
     value.QTableConfig: {"rollout": 1},
 }
+# Uncompiled, a gradient step costs as much as hundreds of a game's, and Muon needs the fewest.
+DENSE_DQN: Table = {
+    "optimizer": "muon",
+    "lr": {"start": 5e-3, "end": 0},
+    "target_every": 8,
+    "loss": "huber",  # in a squared error, a few large rewards, such as a crash's, drown the others
+}
 PONG_SCALING: Table = {"input_scale": 8}  # its picture is nearly all zeros
 ATARI_SCALING: Table = {"normalize_observations": True, "input_scale": 0.3}  # which takes out another game's scenery
 ATARI_PRESETS = {("ppo", True): "atari-ppo", ("dqn", True): "atari-dqn", ("dqn", False): "atari-dqn-ram"}
+
+
+def _takes_cnn(game: GameConfig, agent: Table) -> bool:
+    is_image = len(game.shape) == 3 and min(game.shape[1:]) >= SMALLEST_CNN_SIDE
+    return is_image and str(agent.get("network", "")).lower() != "mlp"
+
+
+def _is_dense_dqn(game: GameConfig, agent: Table) -> bool:
+    return issubclass(find_agent(agent)[1], value.DQNConfig) and not _takes_cnn(game, agent)
+
+
+def _default_steps(game: GameConfig, agent: Table) -> int:
+    if _is_dense_dqn(game, agent):
+        return DENSE_DQN_STEPS
+    return VALUE_LEARNER_STEPS if find_agent(agent)[1].outputs == "Q" else STEPS
 
 
 def _agent_defaults(game: GameConfig, agent: Table) -> dict[str, Any]:
@@ -54,8 +77,9 @@ def _agent_defaults(game: GameConfig, agent: Table) -> dict[str, Any]:
     for base, values in AGENT_DEFAULTS.items():
         if issubclass(model, base):
             defaults |= values
-    is_image = len(game.shape) == 3 and min(game.shape[1:]) >= SMALLEST_CNN_SIDE
-    if is_image and str(agent.get("network", "")).lower() != "mlp":
+    if _is_dense_dqn(game, agent):
+        defaults |= DENSE_DQN
+    if _takes_cnn(game, agent):
         is_scaled = bool(game.stack) or (isinstance(game, GymnasiumConfig) and game.facts.is_bytes)
         defaults |= {"network": "cnn", "hidden": [256], "activation": "relu", "lr": {"start": 1e-3, "end": 0}}
         defaults["normalize_observations"] = not is_scaled
@@ -89,7 +113,7 @@ def with_defaults(table: Table) -> Table:
     if preset and game.background_threads:
         defaults = _preset_defaults(preset, game, agent)
     else:
-        steps = VALUE_LEARNER_STEPS if find_agent(agent)[1].outputs == "Q" else STEPS
+        steps = _default_steps(game, agent)
         defaults = {"steps": steps, "game": {"envs": ENVS}, "agent": _agent_defaults(game, agent)}
         if len(game.shape) == 1:  # converting a small network's weights to bfloat16 takes longer than it saves
             defaults["precision"] = "float32"
