@@ -31,7 +31,13 @@ AGENT_DEFAULTS: dict[type[AgentConfig], dict[str, Any]] = {
         "value_weight": 0.5,
         "entropy": {"start": 0.01, "end": 0},
     },
-    policy.PPOConfig: {"rollout": 32, "minibatches": 4, "epochs": 4, "lr": {"start": 3e-3, "end": 0}},
+    policy.PPOConfig: {
+        "rollout": 32,
+        "minibatches": 4,
+        "epochs": 4,
+        "lr": {"start": 3e-3, "end": 0},
+        "entropy": {"start": 0.03, "end": 0},
+    },
     value.TDLambdaConfig: {"rollout": 8, "minibatches": 2},
     value.DQNConfig: {
         "hidden": [128, 128],
