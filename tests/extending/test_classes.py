@@ -1,5 +1,6 @@
 """What a user's classes may be, and what is said of those that are faulty."""
 
+import sys
 from pathlib import Path
 
 import pytest
@@ -74,6 +75,17 @@ def test_every_neural_learner_takes_a_module_with_batch_norm_dropout_and_frozen_
         assert {"agent.network.layers.0.running_mean", "agent.network.head.weight"} <= moved
         assert "agent.network.frozen.weight" not in moved
     assert config.agent.network_facts.multiply_adds == 4 * 4 * 9 * 25 + 100 * 8 + 8 * 3
+
+
+@pytest.mark.skipif(sys.version_info < (3, 14), reason="annotations are deferred from Python 3.14")
+def test_only_the_annotations_of_a_config_need_to_be_defined(folder):
+    head = HEAD.replace("from __future__ import annotations", "")
+    Path("mine.py").write_text(head + DECLARING.format("k: Later = 2") + "\n    scale: Unknown\nLater = int")
+    Path("other.py").write_text(head + DECLARING.format("k: Scheduled = 1.0"))
+    look_in(Path.cwd())
+    assert resolved(agent="mine:Learner").agent.k == 2
+    with pytest.raises(SmartPongError, match="Scheduled, which is not defined"):
+        resolved(agent="other:Learner")
 
 
 def test_a_modules_gradient_step_is_the_one_that_torch_takes(folder):

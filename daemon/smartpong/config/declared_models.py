@@ -6,9 +6,10 @@ import re
 import sys
 from typing import Annotated, Any, Literal, get_args, get_origin
 
-from pydantic import Field, create_model
+from pydantic import Field, PydanticUndefinedAnnotation, create_model
 from pydantic.fields import FieldInfo
 from pydantic_core import to_jsonable_python
+from typing_extensions import Format, get_annotations
 
 from smartpong.config.agents import AgentConfig, neural, policy, value
 from smartpong.config.base import Count, Counts, Model, Number, Param
@@ -39,7 +40,7 @@ TYPES: dict[Kind, Any] = {
 def config_class(kind: type) -> Any:
     """The class that a learner or a game names in its `config:` annotation."""
     for base in kind.__mro__:
-        found = inspect.get_annotations(base).get("config")
+        found = get_annotations(base, format=Format.FORWARDREF).get("config")  # others may be for type checkers only
         if isinstance(found, str):  # under `from __future__ import annotations`
             found = getattr(sys.modules[base.__module__], found)
         if found:
@@ -107,6 +108,10 @@ def declare(reference: str, section: Literal["agent", "game"], kind: type) -> De
     for base in model.__mro__:
         if base in BASES.values() and not any(issubclass(known, base) for known in bases):
             bases.append(base)
+    try:
+        model.model_rebuild()
+    except PydanticUndefinedAnnotation as error:
+        raise SmartPongError(f"{model.__name__} has an annotation with {error.name}, which is not defined.") from None
     inherited = {name for base in bases for name in base.model_fields}
 
     defaults = {}

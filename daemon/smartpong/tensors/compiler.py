@@ -33,7 +33,7 @@ def missing_tool() -> str:
     if not shutil.which(os.environ.get("CXX", "g++")):
         return "No C++ compiler was found: `apt install g++`, or set CXX."
     if not (Path(sysconfig.get_path("include")) / "Python.h").exists():
-        return "Python's headers were not found: `apt install python3-dev`."
+        return f"Python's headers were not found: `apt install python{sysconfig.get_python_version()}-dev`."
     return ""
 
 
