@@ -189,6 +189,10 @@ class Dashboard(App[None]):
     def action_view(self, name: str) -> None:
         self.switch_mode(name)
 
+    def action_help_quit(self) -> None:
+        """Textual's action for Ctrl+C, where there is no text to copy."""
+        self.exit()
+
     def action_help(self) -> None:
         everywhere = [binding for binding in KEYS if self.check_action(binding.action, ())]
         groups = {

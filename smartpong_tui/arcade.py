@@ -20,7 +20,7 @@ MUTED = "#808080"
 
 class Arcade(App[None]):
     ENABLE_COMMAND_PALETTE = False
-    BINDINGS = [("q,escape", "quit", "Leave")]
+    BINDINGS = [("q,escape,ctrl+c", "quit", "Leave")]
 
     def __init__(self, match: Playable, speed: float = 1, *, ascii_only: bool = False) -> None:
         super().__init__()

@@ -141,8 +141,8 @@ class Steering:
 
     def _picked_step(self, run: RunRow) -> int | None:
         """The step of the kept game that the user has gone back to, which is also a checkpoint's."""
-        for replay in self.app.screen_stack[0].query(Replay).exclude(".passive"):
-            if replay.clip and replay.clip.run_id == run["run_id"]:
+        for replay in self.app.screen_stack[0].query(Replay):
+            if not replay.has_class("passive") and replay.clip and replay.clip.run_id == run["run_id"]:
                 return replay.picked_step
         return None
 

@@ -65,7 +65,7 @@ def drive():
     def run(script, size=(120, 40), source=None, **options):
         async def session():
             # As App.run does, and run_test does not.
-            asyncio.get_running_loop().set_task_factory(getattr(asyncio, "eager_task_factory", None))
+            asyncio.get_running_loop().set_task_factory(asyncio.eager_task_factory)
             async with Dashboard(source or HomeClient(Home()), place="home", **options).run_test(
                 size=size, notifications=True
             ) as pilot:

@@ -130,7 +130,10 @@ class View(Screen[None]):
 
     def action_travel(self, direction: int) -> None:
         self.state.choose(self.state.selected_id)
-        self.query(Replay).exclude(".passive").first().travel(direction)
+        for replay in self.query(Replay):
+            if not replay.has_class("passive"):
+                replay.travel(direction)
+                break
         self.state.changed()
 
 

@@ -14,6 +14,7 @@ from smartpong_tui.widgets.chart import Chart
 from smartpong_tui.widgets.parameters import ParameterList
 from smartpong_tui.widgets.replay import Replay
 from smartpong_tui.widgets.run_list import RunList
+from smartpong_tui.widgets.top_bar import VIEWS
 from tests.helpers import FIXTURE, command, reach, same_arrays, tiny
 
 LONG = {"steps": 10**6, "pace": 1500}
@@ -22,6 +23,24 @@ BRAILLE = re.compile("[\u2801-\u28ff]")
 
 def edits(client, run):
     return [(event["key"], event["value"]) for event in client.show(run)["events"] if event["kind"] == "edit"]
+
+
+@pytest.mark.parametrize("view", VIEWS)
+def test_every_key_works_in_every_view(view, client, drive):
+    client.wait(*client.train(tiny(steps=256)))
+
+    async def script(user):
+        await user.sees("finished")
+        await user.press(str(VIEWS.index(view) + 1))
+        screen = user.app.screen
+        for key, (_, binding, *_) in screen.active_bindings.items():
+            if key != "ctrl+c" and not binding.action.startswith(("quit", "view")):
+                await user.press(key, "escape", str(VIEWS.index(view) + 1))
+                await user.until(lambda: user.app.screen is screen)
+        await user.press("f")
+        await user.sees("Branch snake-ppo")
+
+    drive(script)
 
 
 def test_a_panel_that_closes_while_it_waits_for_an_answer_raises_nothing(client, drive):

@@ -87,9 +87,9 @@ def test_a_person_plays_snake_and_classic_against_an_agent(client, terminal, tmp
 def test_a_key_in_the_dashboard_starts_a_game_against_a_pong_run_and_comes_back(client, terminal):
     game = {"id": "pong", "envs": 2, "observation": "pixels", "size": 20}
     client.wait(*client.train(tiny("a2c", game, steps=32, eval_episodes=1, name="champion")))
-    terminal.open("smartpong")
+    pid = terminal.open("smartpong")
     terminal.shows("finished")
-    terminal.tmux("send-keys", "P")
+    terminal.tmux("send-keys", "3", "P")
 
     def row_of_paddle():
         screen = terminal.shows("you>")
@@ -100,8 +100,12 @@ def test_a_key_in_the_dashboard_starts_a_game_against_a_pong_run_and_comes_back(
     terminal.tmux("send-keys", "-", "Down")
     terminal.shows(r"(?s)Serve in.*x0\.7")
     until(lambda: row_of_paddle() > start)
-    terminal.tmux("send-keys", "q")
+    terminal.tmux("send-keys", "p")
+    terminal.shows("Paused")
+    terminal.tmux("send-keys", "C-c")
     terminal.shows("Runs · 1/1")
+    terminal.tmux("send-keys", "C-c")
+    until(lambda: gone(pid))
 
 
 def test_the_dashboard_ends_with_a_terminal_that_sends_no_signal(home):

@@ -42,5 +42,7 @@ def next_speed(speed: float, direction: int) -> float:
 def caption(match: Playable, waiting: bool, speed: float) -> str:
     if match.over:
         return f"Game over, score {match.score + 0:g}. Enter plays again, q leaves."
-    keys = f"- and + set the speed (x{speed:g}), p pauses, q leaves."
-    return f"Arrows or WASD start. {keys}" if waiting else keys
+    speed_keys = f"- and + set the speed (x{speed:g})"
+    if waiting:
+        return f"Paused. Arrows or WASD start. {speed_keys}, q leaves."
+    return f"{speed_keys}, p pauses, q leaves."
