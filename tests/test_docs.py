@@ -58,7 +58,7 @@ def test_the_extending_page_shows_the_examples_as_they_are():
 
 
 def test_the_slurm_script_checkpoints_at_its_signal_and_goes_on_when_it_is_submitted_again(tmp_path, monkeypatch):
-    (tmp_path / "slow.toml").write_text('extends = "snake-dqn"\ncompile = false\nsteps = 99_000\npace = 9000')
+    (tmp_path / "slow.toml").write_text('extends = "snake-dqn"\ncompile = false\nsteps = 99_000\npace = 1000')
     script = blocks("install.md", "bash")[0].replace("pong-ppo pong-dqn", "slow.toml")
     job = {"cwd": tmp_path, "env": os.environ | {"SLURM_SUBMIT_DIR": str(tmp_path), "PATH": f"{BIN}:/usr/bin:/bin"}}
     monkeypatch.setenv("SMARTPONG_HOME", str(tmp_path / "runs"))

@@ -48,7 +48,7 @@ def test_start_on_an_empty_home_queues_every_algorithm_once_and_says_how_to_atta
 
 
 def test_set_says_from_which_step_it_holds(client):
-    (run,) = client.train(tiny(pace=1000))
+    (run,) = client.train(tiny(pace=1))
     reach(client, run, 256)
     assert (
         command("smartpong", "set", run, "gamma=0.5", "--at", "5k").stdout

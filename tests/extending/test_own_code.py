@@ -43,6 +43,7 @@ def test_all_three_learn_take_edits_resume_exactly_and_need_no_second_naming(hom
         client.set(whole, size=9)
     client.resume(whole, interrupted)
     reach(client, interrupted, 4096)
+    client.set(interrupted, pace=50)
     assert not [area for area in psutil.Process(client.greeting["pid"]).memory_maps() if "libtorch" in area.path]
 
     monkeypatch.chdir(tmp_path)

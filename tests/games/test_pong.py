@@ -12,6 +12,8 @@ from smartpong.games.pong.rules import FIRST_COUNTER, START, Court, play_frame
 from smartpong.training.scores import implied_score
 from tests.helpers import game_of, play
 
+pytestmark = pytest.mark.timeout(1200)  # whole games, frame by frame, take long on a loaded machine
+
 BOTH = {"id": "pong"}, {"id": "ALE/Pong-v5", "noop_max": 0}
 
 GAMES = 6

@@ -211,7 +211,7 @@ def test_the_winner_the_leaderboard_and_the_dashboard_agree_after_a_seed_is_remo
 
 
 def test_every_command_takes_a_name_that_several_runs_have_except_rm_and_those_for_one_run(client):
-    runs = [client.train(tiny(name="twin", seed=seed, steps=1024, pace=100))[0] for seed in (1, 2)]
+    runs = [client.train(tiny(name="twin", seed=seed, steps=1024, pace=10))[0] for seed in (1, 2)]
     command("smartpong", "pause", "twin")
     assert [row["status"] for row in client.ls()] == ["paused"] * 2
     command("smartpong", "resume", "twin", "pace=0")

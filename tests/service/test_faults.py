@@ -44,6 +44,7 @@ def test_kills_and_stops_lose_nothing_for_any_algorithm(home):
         edit = {"pace": 4000} if agent == "random" else {"gamma": 0.5}
         client.set(twin, at=client.set(run, **edit), **edit | {"pace": 0})
         if fault == "stop":
+            client.set(run, pace=50)  # so that it does not finish while the command starts
             command("smartpong-daemon", "stop")
         for pid in {"worker": [worker], "daemon": [daemon], "stop": []}.get(fault, [worker, daemon]):
             os.kill(pid, signal.SIGTERM if "term" in fault else signal.SIGKILL)

@@ -26,6 +26,7 @@ def test_all_three_readers_see_every_episode_during_training_and_after(client):
     (run,) = client.train(tiny(pace=SLOW, steps=20_000))
     folder, counts = Home().path / "episodes", []
     reach(client, run, 2000)
+    client.set(run, pace=100)  # so that it does not finish while it is read
     for _ in range(2):
         tables = [
             pandas.read_parquet(folder),

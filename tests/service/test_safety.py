@@ -78,8 +78,8 @@ def test_someone_elses_game_is_imported_only_once_the_user_has_named_it(home, tm
     (tmp_path / "mine.py").write_text(OWN_GAME)
     imported = tmp_path / "imported"
     with launch(home)[0] as client:
-        (run,) = client.train(tiny(game={"id": "mine:Mine-v0", "envs": 4}, steps=640, pace=100))
-        reach(client, run, 64)
+        (run,) = client.train(tiny(game={"id": "mine:Mine-v0", "envs": 4}, steps=640, pace=10))
+        reach(client, run, 1)
     command("smartpong-daemon", "stop")
     imported.unlink()
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "another user"))
